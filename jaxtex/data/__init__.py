@@ -1,0 +1,1 @@
+"""Image and label files, texture sets and mosaics."""

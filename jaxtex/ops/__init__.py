@@ -1,0 +1,1 @@
+"""Pure array functions. All work under `jit` and `vmap`."""

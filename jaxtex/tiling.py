@@ -1,0 +1,70 @@
+"""The geometry of tiles: equal pieces in a few sizes, so that few programs are compiled."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from jaxtex.model import Region, Tile
+
+MIN_SIDE = 64
+
+
+def bucket(length: int) -> int:
+    """The next of 64, 96, 128, 192, 256, 384... at or above a length."""
+    power = max(MIN_SIDE, 1 << (length - 1).bit_length())
+    return power * 3 // 4 if MIN_SIDE < length <= power * 3 // 4 else power
+
+
+def side_within(memory: int, bytes_per_pixel: float) -> int:
+    """The largest `bucket` whose square fits in `memory` bytes, and at least the smallest."""
+    side = MIN_SIDE
+    while bucket(side + 1) ** 2 * bytes_per_pixel <= memory:
+        side = bucket(side + 1)
+    return side
+
+
+def _spans(length: int, side: int, margin: int, align: int) -> list[tuple[slice, slice]]:
+    """Along one axis: what each tile answers for, and what it reads."""
+    if length <= side:
+        return [(slice(0, length), slice(0, bucket(length)))]
+    margin = math.ceil(margin / align) * align
+    side = max(side, bucket(4 * margin))
+    step = (side - 2 * margin) // align * align
+    starts = range(0, max(length - side + step, 1), step)
+    edges = [0, *(start + margin for start in starts[1:]), length]
+    return [
+        (slice(*answered), slice(start, start + side))
+        for answered, start in zip(itertools.pairwise(edges), starts, strict=True)
+    ]
+
+
+def overlapping(
+    shape: tuple[int, ...], side: int, margin: int, align: int = 1
+) -> Iterator[tuple[Region, Region, Region]]:
+    """Covers an image with tiles that read `margin` pixels more than they answer for.
+
+    Yields each tile's `region` and `keep` (see `Tile`), and the part of the image that it reads.
+    That starts at a multiple of `align`, and may reach past the bottom and the right.
+    """
+    spans = [_spans(length, side, margin, align) for length in shape[:2]]
+    for (rows, read_rows), (columns, read_columns) in itertools.product(*spans):
+        keep = (
+            slice(rows.start - read_rows.start, rows.stop - read_rows.start),
+            slice(columns.start - read_columns.start, columns.stop - read_columns.start),
+        )
+        yield (rows, columns), keep, (read_rows, read_columns)
+
+
+def padded_tiles(image: np.ndarray, side: int, margin: int, align: int = 1) -> Iterator[Tile]:
+    """Tiles for a method that sees `margin` pixels around each pixel.
+
+    The inputs are the (h, w, C) pixels, reflected where they pass the image's edge, and the
+    height and width of the part that is real.
+    """
+    for region, keep, read in overlapping(image.shape, side, margin, align):
+        pixels = image[read]
+        extent = np.array(pixels.shape[:2], np.int32)
+        padding = [(0, s.stop - s.start - n) for s, n in zip(read, extent, strict=True)]
+        yield Tile(region, keep, (np.pad(pixels, [*padding, (0, 0)], "reflect"), extent))
