@@ -1,0 +1,160 @@
+"""Training: checks what the user brings, and hands it to a method."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import ArrayLike
+
+from jaxtex import limits
+from jaxtex.errors import InputError, naming
+from jaxtex.methods import DEFAULT_METHOD, segmenter_class
+from jaxtex.model import UNLABELLED, Examples
+from jaxtex.progress import Progress, silent
+from jaxtex.scale import Scale, as_image
+from jaxtex.trained import Model
+
+_BLOCK_ROWS = 256
+
+
+def fit_textures(
+    textures: Mapping[str, Sequence[ArrayLike] | ArrayLike],
+    method: str = DEFAULT_METHOD,
+    *,
+    sources: Mapping[str, Sequence[object]] | None = None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> Model:
+    """Trains on samples of each texture. The ids are 1..K in the order of `sorted(textures)`.
+
+    Args:
+      textures: a list of images, or one image, for each class name.
+      method: one of `jaxtex.METHODS`.
+      sources: what to call each image in error messages.
+      progress: wraps long loops; pass `jaxtex.progress.bars` to see them.
+      **settings: the method's own, and `seed`.
+    """
+    names = sorted(textures)
+    _check_class_count(len(names))
+    images, indices, called = [], [], []
+    for index, name in enumerate(names):
+        samples = _as_list(textures[name])
+        if not samples:
+            raise InputError(f"class {name!r} has no samples")
+        images += samples
+        indices += [index] * len(samples)
+        called += sources[name] if sources else [f"{name!r}[{n}]" for n in range(len(samples))]
+    scale, pixels = _on_one_scale(images, called)
+    labels = [
+        np.broadcast_to(np.int16(index), image.shape[:2])
+        for image, index in zip(pixels, indices, strict=True)
+    ]
+    examples = Examples(pixels, labels, len(names), samples=True)
+    ids = tuple(range(1, len(names) + 1))
+    return _fit(method, settings, progress, examples, ids, tuple(map(str, names)), scale)
+
+
+def fit(
+    images: Sequence[ArrayLike] | ArrayLike,
+    masks: Sequence[ArrayLike] | ArrayLike,
+    ignore: int | None = None,
+    method: str = DEFAULT_METHOD,
+    *,
+    names: Mapping[int, str] | None = None,
+    sources: Sequence[object] | None = None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> Model:
+    """Trains on images with dense masks or scribbles. The masks' values become the ids.
+
+    Args:
+      images: a list of images, or one image.
+      masks: an (H, W) array of whole numbers for each image.
+      ignore: the value of unlabelled pixels, such as 0 for scribbles. By default there is none.
+      method: one of `jaxtex.METHODS`.
+      names: a name for any of the ids.
+      sources: what to call each image in error messages.
+      progress: wraps long loops; pass `jaxtex.progress.bars` to see them.
+      **settings: the method's own, and `seed`.
+    """
+    images, masks = _as_list(images), _as_list(masks)
+    if not images or len(images) != len(masks):
+        raise InputError(f"each image needs a mask: got {len(images)} and {len(masks)}")
+    sources = sources or [f"image {n}" for n in range(len(images))]
+    scale, pixels = _on_one_scale(images, sources)
+    masks = [np.asarray(mask) for mask in masks]
+    found: set[int] = set()
+    for image, mask, source in zip(pixels, masks, sources, strict=True):
+        with naming(source):
+            found |= _mask_values(mask, image.shape[:2])
+    ids = tuple(sorted(found - {ignore}))
+    with naming(sources[0] if len(sources) == 1 else f"{sources[0]} and the others"):
+        _check_class_count(len(ids))
+    examples = Examples(pixels, [_class_indices(mask, ids, ignore) for mask in masks], len(ids))
+    class_names = tuple((names or {}).get(id_, str(id_)) for id_ in ids)
+    return _fit(method, settings, progress, examples, ids, class_names, scale)
+
+
+def _fit(
+    method: str,
+    settings: dict[str, Any],
+    progress: Progress,
+    examples: Examples,
+    ids: tuple[int, ...],
+    names: tuple[str, ...],
+    scale: Scale,
+) -> Model:
+    segmenter = segmenter_class(method)
+    known = [field.name for field in dataclasses.fields(segmenter.Settings)]
+    if unknown := sorted(set(settings) - set(known)):
+        raise InputError(f"{method} has no setting {unknown[0]!r}; it has {', '.join(known)}")
+    fitted = segmenter.fit(examples, segmenter.Settings(**settings), progress)
+    return Model(method, fitted, ids, names, scale)
+
+
+def _as_list(arrays: Any) -> list:
+    """A list or a 4D stack holds many arrays. Anything else is one."""
+    return list(arrays) if isinstance(arrays, Sequence) or np.ndim(arrays) == 4 else [arrays]
+
+
+def _check_class_count(count: int) -> None:
+    if count < 2:
+        raise InputError(f"training needs at least two classes, but found {('none', 'one')[count]}")
+    if count > limits.MAX_CLASSES:
+        raise InputError(f"{count} classes is past the limit of {limits.MAX_CLASSES}")
+
+
+def _on_one_scale(images: list, sources: Sequence[object]) -> tuple[Scale, list[np.ndarray]]:
+    checked, conformed = [], []
+    for image, source in zip(images, sources, strict=True):
+        with naming(source):
+            checked.append(as_image(image))
+    scale = Scale.of(checked)
+    for image, source in zip(checked, sources, strict=True):
+        if image.shape[2] == 1 and scale.channels == 3:  # A grey sample among colour ones.
+            image = image.repeat(3, -1)
+        with naming(source):
+            conformed.append(scale.conform(image))
+    return scale, conformed
+
+
+def _mask_values(mask: np.ndarray, shape: tuple[int, ...]) -> set[int]:
+    if mask.shape != shape:
+        raise InputError(f"the image's size is {shape}, but its mask's is {mask.shape}")
+    values = np.unique(np.concatenate([np.unique(block) for block in _blocks(mask)]))
+    if mask.dtype.kind not in "biuf" or not (np.isfinite(values) & (values % 1 == 0)).all():
+        raise InputError("the mask has values that are not whole numbers")
+    return {int(value) for value in values}
+
+
+def _class_indices(mask: np.ndarray, ids: tuple[int, ...], ignore: int | None) -> np.ndarray:
+    indices = np.concatenate([np.searchsorted(ids, b).astype(np.int16) for b in _blocks(mask)])
+    if ignore is not None:
+        indices[mask == ignore] = UNLABELLED
+    return indices
+
+
+def _blocks(mask: np.ndarray) -> list[np.ndarray]:
+    """A few rows at a time, which bounds NumPy's 64-bit temporaries."""
+    return [mask[row : row + _BLOCK_ROWS] for row in range(0, len(mask), _BLOCK_ROWS)]

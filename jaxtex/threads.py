@@ -1,0 +1,27 @@
+"""Runs independent JAX calls side by side.
+
+XLA runs a loop of small steps on one core, and a call releases the GIL, so threads fill the rest.
+"""
+
+import collections
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+WORKERS = min(os.cpu_count() or 1, 8)
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on threads, in order. Unlike `Executor.map`, it holds only a few items at a time."""
+    pending: collections.deque[Future[R]] = collections.deque()
+    with ThreadPoolExecutor(WORKERS) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > WORKERS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
