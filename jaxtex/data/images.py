@@ -1,0 +1,54 @@
+"""Reading pictures."""
+
+import os
+from collections.abc import Iterator
+
+import numpy as np
+from tifffile import PHOTOMETRIC
+
+from jaxtex.data.decoding import Resolution, Stored, decode
+from jaxtex.errors import naming
+
+_BAND_PIXELS = 2**20
+
+
+def read_image(path: str | os.PathLike) -> np.ndarray:
+    """Reads an image as (H, W) or (H, W, C), upright, with its type and values as stored.
+
+    Palette and CMYK images become RGB, and opacity is dropped. A TIFF that holds a stack, a
+    damaged file, or one past `jaxtex.limits` raises `InputError`.
+    """
+    return read_with_resolution(path)[0]
+
+
+def read_with_resolution(path: str | os.PathLike) -> tuple[np.ndarray, Resolution | None]:
+    """Reads an image as `read_image` does, and its pixel size."""
+    with naming(path):
+        stored = decode(path)
+    image = _light(stored)
+    return np.ascontiguousarray(image[..., 0] if image.shape[2] == 1 else image), stored.resolution
+
+
+def bands(shape: tuple[int, ...]) -> Iterator[slice]:
+    """Cuts an image's rows into bands, to work on a huge image without huge temporaries."""
+    rows = max(1, _BAND_PIXELS // shape[1])
+    return (slice(start, start + rows) for start in range(0, shape[0], rows))
+
+
+def _light(stored: Stored) -> np.ndarray:
+    values = stored.values
+    if stored.palette is not None:
+        return stored.palette[:, :3][values[..., 0]]
+    full = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
+    # Libraries mark the fourth channel of any TIFF as opacity, so there it may well be data.
+    if stored.alpha and (stored.photometric is None or (values[..., -1] == full).all()):
+        values = values[..., :-1]
+    if stored.photometric == PHOTOMETRIC.MINISWHITE and values.dtype.kind == "u":
+        return full - values
+    if stored.photometric == PHOTOMETRIC.SEPARATED and values.shape[2] == 4:
+        rgb = np.empty((*values.shape[:2], 3), values.dtype)
+        for band in bands(values.shape):
+            paper = full - values[band].astype(np.float32)
+            rgb[band] = paper[..., :3] * paper[..., 3:] / full + (0.5 if full > 1 else 0)
+        return rgb
+    return values
