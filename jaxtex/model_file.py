@@ -38,7 +38,14 @@ def read(path: str | os.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]
             if metadata["format"] != FORMAT:
                 raise ValueError("it is in another format")
             version = int(metadata["version"])
-        except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, MemoryError) as error:
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            ValueError,
+            KeyError,
+            TypeError,
+            MemoryError,
+        ) as error:
             raise InputError(f"not a jaxtex model, or a truncated one ({error})") from error
     if version > VERSION:
         raise InputError(

@@ -1,0 +1,125 @@
+"""The methods `af` and `lbp`: class histograms of a list of operators, compared by Eq. 5."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Integer
+
+from jaxtex.af.operators import Operator, encode
+from jaxtex.af.settings import AFSettings, LBPSettings
+from jaxtex.af.training import choose_operators, fit_histograms
+from jaxtex.model import Examples, Segmenter, Tile, forbid
+from jaxtex.ops import tables
+from jaxtex.ops.histograms import summed_costs
+from jaxtex.ops.windows import Finish
+from jaxtex.progress import Progress
+from jaxtex.threads import WORKERS
+
+_STRIP_PIXELS = 2**16  # Less than this is not worth a thread.
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class _Strip:
+    """Some rows of an image. Ideal filters see the whole image, so all of it is encoded."""
+
+    codes: Array
+    first: ArrayLike
+    rows: int = dataclasses.field(metadata={"static": True})
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class AccumulativeFiltering(Segmenter):
+    """Accumulative Filtering.
+
+    Attributes:
+      histograms: the (K, bins) class histograms of each operator.
+      operators: how the code maps are made.
+      window: the side of the window.
+    """
+
+    Settings: ClassVar[type] = AFSettings
+
+    histograms: tuple[Float[ArrayLike, "K _"], ...]
+    operators: tuple[Operator, ...] = dataclasses.field(metadata={"static": True})
+    window: int = dataclasses.field(metadata={"static": True})
+
+    @classmethod
+    def fit(cls, examples: Examples, settings: Any, progress: Progress) -> Self:
+        operators = tuple(settings.operators or choose_operators(examples, settings, progress))
+        return cls(fit_histograms(examples, operators, progress), operators, int(settings.window))
+
+    @property
+    def classes(self) -> int:
+        """The number of classes."""
+        return np.shape(self.histograms[0])[0]
+
+    def whole(self, image: ArrayLike) -> _Strip:
+        return _Strip(encode(image, self.operators), 0, np.shape(image)[0])
+
+    def tiles(self, image: np.ndarray, memory: int) -> Iterator[Tile]:
+        codes = encode(image, self.operators)
+        height, width = image.shape[:2]
+        bytes_in_flight = height * width * 16 * tables.lanes(self.classes) * (WORKERS + 1)
+        threads = min(WORKERS, math.ceil(height * width / _STRIP_PIXELS))
+        rows = math.ceil(height / max(threads, math.ceil(bytes_in_flight / memory)))
+        for first in range(0, height, rows):
+            kept = min(rows, height - first)
+            region = slice(first, first + kept), slice(0, width)
+            yield Tile(region, (slice(0, kept), region[1]), _Strip(codes, first, rows))
+
+    def tile_costs(
+        self, inputs: _Strip, allowed: Bool[Array, " K"] | None
+    ) -> Float[Array, "H W K"]:
+        def above_cheapest(sums: Array) -> Array:
+            ranks = tables.ranks(sums, self._mask(allowed))
+            return (ranks - ranks.min(-1, keepdims=True))[..., : self.classes]
+
+        sums, unit = self._sums(inputs, above_cheapest)
+        # Neighbouring codes are far from independent: a window counts as about `window` samples.
+        return forbid(sums * (unit / self.window), allowed)
+
+    def tile_labels(
+        self, inputs: _Strip, allowed: Bool[Array, " K"] | None
+    ) -> Integer[Array, "H W"]:
+        return self._sums(inputs, lambda sums: tables.cheapest(sums, self._mask(allowed)))[0]
+
+    def _mask(self, allowed: Array | None) -> Array:
+        return jnp.ones(self.classes, bool) if allowed is None else allowed
+
+    def _sums(self, strip: _Strip, finish: Finish) -> tuple[Array, Array]:
+        return summed_costs(
+            strip.codes, self.histograms, self.window, finish, strip.first, strip.rows
+        )
+
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        values = {"window": self.window, "operators": [op.to_json() for op in self.operators]}
+        return values, {f"histograms_{n}": np.asarray(h) for n, h in enumerate(self.histograms)}
+
+    @classmethod
+    def restore(
+        cls,
+        values: Mapping[str, Any],
+        arrays: Mapping[str, np.ndarray],
+        code_maps: Mapping[str, Callable],
+    ) -> Self:
+        operators = tuple(Operator.from_json(fields, code_maps) for fields in values["operators"])
+        histograms = tuple(arrays[f"histograms_{n}"] for n in range(len(operators)))
+        return cls(histograms, operators, values["window"])
+
+    def summary(self) -> dict[str, str]:
+        return {"window": str(self.window), "operators": "; ".join(map(str, self.operators))}
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class LocalBinaryPatterns(AccumulativeFiltering):
+    """Single- or multi-resolution LBP: Accumulative Filtering with no filter and no search."""
+
+    Settings: ClassVar[type] = LBPSettings

@@ -1,0 +1,173 @@
+"""Operators: a band filter, or none, followed by a descriptor that gives each pixel a code."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float, Integer, UInt8
+
+from jaxtex.errors import InputError
+from jaxtex.ops import filters, lbp
+from jaxtex.ops.intensity import grey
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True)
+class CodeMap:
+    """A descriptor of the user's own, to use in place of LBP.
+
+    Attributes:
+      name: what model files call it. `load` is handed the function under this name.
+      function: a JAX function from a grey (H, W) image to codes; they are clipped to the bins.
+      bins: the number of codes, at most 256.
+    """
+
+    name: str
+    function: Callable[[Float[Array, "H W"]], Integer[Array, "H W"]]
+    bins: int
+
+    def __post_init__(self) -> None:
+        if not 2 <= self.bins <= 256:
+            raise InputError(f"code map {self.name!r} must have 2 to 256 bins, not {self.bins}")
+
+
+Plan = tuple[filters.Band | None, lbp.Circle | CodeMap | None]
+"""An operator as a pytree. Operators that differ only in their numbers share a compilation."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Operator:
+    """How one code map is made from a grey image. `Operator()` is LBP on the unfiltered 3x3 grid.
+
+    Attributes:
+      lowpass: keep only the frequencies up to this one, in cycles per pixel.
+      highpass: drop the frequencies up to this one.
+      points: sample this many points on a circle in place of the grid (8 if only `radius` is set).
+      radius: the circle's radius (1 if only `points` is set).
+      code_map: a descriptor to use in place of LBP.
+
+    >>> str(Operator(lowpass=0.25, points=24, radius=3.0))
+    'lowpass 0.25, LBP(24, 3)'
+    """
+
+    lowpass: float | None = None
+    highpass: float | None = None
+    points: int | None = None
+    radius: float | None = None
+    code_map: CodeMap | None = None
+
+    def __post_init__(self) -> None:
+        for name, kind in dict(lowpass=float, highpass=float, points=int, radius=float).items():
+            value = getattr(self, name)
+            if value is not None:
+                if not 0 <= value < math.inf or (kind is int and value % 1):
+                    raise InputError(f"an operator cannot have {name}={value}")
+                object.__setattr__(self, name, kind(value))
+        if self.points is not None or self.radius is not None:
+            if self.code_map:
+                raise InputError("an operator takes a code map or a circle, not both")
+            object.__setattr__(self, "points", 8 if self.points is None else self.points)
+            object.__setattr__(self, "radius", 1.0 if self.radius is None else self.radius)
+            lbp.circle(self.points, self.radius)
+
+    @property
+    def bins(self) -> int:
+        """The number of codes."""
+        return self.code_map.bins if self.code_map else (self.points or 8) + 2
+
+    def __str__(self) -> str:
+        sizes = {"lowpass": self.lowpass, "highpass": self.highpass}
+        words = [f"{name} {size:.4g}" for name, size in sizes.items() if size is not None]
+        if self.code_map:
+            words.append(self.code_map.name)
+        elif self.points:
+            words.append(f"LBP({self.points}, {self.radius:g})")
+        return ", ".join(words) or "LBP(3x3)"
+
+    def plan(self, shape: tuple[int, ...]) -> Plan:
+        """What `apply` needs, for images of one shape."""
+        sizes = {"lowpass": self.lowpass, "highpass": self.highpass}
+        band = filters.Band(**{name: size for name, size in sizes.items() if size is not None})
+        descriptor = lbp.circle(self.points, self.radius) if self.points else self.code_map
+        return None if band.is_bypassed(shape) else jax.tree.map(np.float32, band), descriptor
+
+    def to_json(self) -> dict[str, Any]:
+        """The fields that are set, with a code map's name and bins in place of its function."""
+        fields = {name: value for name, value in vars(self).items() if value is not None}
+        if self.code_map:
+            fields["code_map"] = {"name": self.code_map.name, "bins": self.code_map.bins}
+        return fields
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any], code_maps: Mapping[str, Callable] = {}) -> Self:
+        """The inverse of `to_json`, given the functions of any code maps."""
+        if own := fields.get("code_map"):
+            name = own["name"]
+            if name not in code_maps:
+                raise InputError(f"the model needs load(path, code_maps={{{name!r}: function}})")
+            fields = {**fields, "code_map": CodeMap(name, code_maps[name], own["bins"])}
+        return cls(**fields)
+
+
+def bank(kinds: str = "LHPR", code_map: CodeMap | None = None) -> tuple[Operator, ...]:
+    """The paper's candidates: 182 lowpass (L), 100 highpass (H) and 81 circles (PR).
+
+    Args:
+      kinds: "L", "H", "LH", "PR" or "LHPR".
+      code_map: the descriptor of the filtered candidates, in place of the 3x3 grid.
+
+    >>> len(bank("LHPR"))
+    363
+    """
+    if kinds not in ("L", "H", "LH", "PR", "LHPR"):
+        raise InputError(f"the banks are L, H, LH, PR and LHPR, not {kinds!r}")
+    families = {
+        "L": [Operator(lowpass=k / 256, code_map=code_map) for k in range(1, 183)],
+        "H": [Operator(highpass=k / 256, code_map=code_map) for k in range(1, 101)],
+        "PR": [Operator(points=p, radius=r / 2) for p in range(8, 41, 4) for r in range(2, 11)],
+    }
+    return tuple(op for kind, family in families.items() if kind in kinds for op in family)
+
+
+def apply(plan: Plan, plane: Array, spectrum: filters.Spectrum | None) -> UInt8[Array, "H W"]:
+    """One operator's codes, given a grey image and, if the operator filters, its spectrum."""
+    band, descriptor = plan
+    if band is not None:
+        assert spectrum is not None
+        plane = filters.synthesise(spectrum, band, plane.shape)
+    if isinstance(descriptor, CodeMap):
+        codes = descriptor.function(plane.astype(jnp.float32))
+        return jnp.clip(codes.astype(jnp.int32), 0, descriptor.bins - 1).astype(jnp.uint8)
+    return lbp.grid_codes(plane) if descriptor is None else lbp.circle_codes(plane, descriptor)
+
+
+def encode(image: ArrayLike, operators: Sequence[Operator]) -> UInt8[Array, "N H W"]:
+    """The code map of each operator, for an (H, W) or (H, W, C) image."""
+    return _encode(image, tuple(operators))
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _encode(image: Array, operators: tuple[Operator, ...]) -> UInt8[Array, "N H W"]:
+    plane = grey(image)
+    spectrum = filters.spectrum(plane)
+    alike: dict[Any, dict[int, Plan]] = {}
+    for index, operator in enumerate(operators):
+        plan = operator.plan(plane.shape)
+        kind = jax.tree.structure(plan), *map(np.shape, jax.tree.leaves(plan))
+        alike.setdefault(kind, {})[index] = plan
+
+    def write(codes: Array, job: tuple[Array, Plan]) -> tuple[Array, None]:
+        index, plan = job
+        return lax.dynamic_update_index_in_dim(codes, apply(plan, plane, spectrum), index, 0), None
+
+    # A loop holds one band at a time, and compiles each kind of operator once.
+    codes = jnp.zeros((len(operators), *plane.shape), jnp.uint8)
+    for plans in alike.values():
+        codes = lax.scan(write, codes, jax.tree.map(lambda *x: np.stack(x), *plans.items()))[0]
+    return codes

@@ -1,0 +1,115 @@
+"""The greedy search for operators (Waller et al., Eq. 6 and 7).
+
+Scoring every candidate on every pixel at every stage would be slow. Instead each candidate's code
+maps are made once and reduced to class costs on a coarse grid. Each stage ranks all candidates on
+that grid, and scores only the leaders on every pixel. Candidates are shared out over all the
+devices of all processes.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jaxtyping import ArrayLike, Float
+
+from jaxtex.af.operators import Operator, bank
+from jaxtex.af.scoring import Scorer
+from jaxtex.errors import InputError
+from jaxtex.ops.windows import check_window
+from jaxtex.progress import Progress, silent
+from jaxtex.threads import in_parallel
+
+T = TypeVar("T")
+
+
+@dataclasses.dataclass(frozen=True)
+class SearchResult:
+    """What a search chose.
+
+    Attributes:
+      operators: the first operator, then one for each stage.
+      accuracies: row s has each search image's accuracy with the first s + 1 operators.
+    """
+
+    operators: tuple[Operator, ...]
+    accuracies: Float[np.ndarray, "stages images"]
+
+
+def greedy_search(
+    training: tuple[ArrayLike, ArrayLike],
+    mosaics: tuple[ArrayLike, ArrayLike],
+    candidates: Sequence[Operator] | None = None,
+    *,
+    stages: int = 10,
+    window: int = 17,
+    first: Operator = Operator(),  # noqa: B008 (it is frozen)
+    own_classes: bool = False,
+    leaders: int = 8,
+    progress: Progress = silent,
+) -> SearchResult:
+    """Adds, `stages` times, the candidate that labels the most pixels of the mosaics correctly.
+
+    Args:
+      training: (N, H, W) or (N, H, W, C) images for the class histograms, and their (N, H, W)
+        labels. Labels are class indices from 0, or -1 where there is none.
+      mosaics: the images and labels that score the candidates.
+      candidates: by default, the paper's 363. None is added twice.
+      stages: how many to add.
+      window: the side of the window.
+      first: the operator to start from.
+      own_classes: let only the classes that a mosaic holds compete in it.
+      leaders: how many candidates each stage scores on every pixel. With as many as there are
+        candidates, the search is exhaustive.
+      progress: wraps long loops.
+    """
+    check_window(window)
+    if stages < 0 or leaders < 1:
+        raise InputError(f"a search cannot have {stages} stages and {leaders} leaders")
+    pool = [op for op in dict.fromkeys(bank() if candidates is None else candidates) if op != first]
+    stages = min(stages, len(pool))
+    team = _Team(
+        Scorer(training, mosaics, [first, *pool], stages, window, own_classes, device)
+        for device in jax.local_devices()
+    )
+    chosen, correct = [first], [team.map(Scorer.correct, [first])[0]]
+    screened = leaders < len(pool) and stages > 0
+    if screened:
+        team.map(Scorer.sketch, pool, progress)
+    for _ in progress(range(stages), "Adding operators"):
+        for scorer in team.scorers:
+            scorer.add(chosen[-1])
+        order = np.argsort(-team.map(Scorer.estimate, pool), stable=True) if screened else None
+        rivals = pool if order is None else [pool[index] for index in order]
+        rivals = [op for op in rivals if op not in chosen][:leaders]
+        scores = team.map(Scorer.correct, rivals)
+        best = scores.sum(1).argmax()
+        chosen.append(rivals[best])
+        correct.append(scores[best])
+    labelled = (np.asarray(mosaics[1]) >= 0).sum((1, 2))
+    return SearchResult(tuple(chosen), np.array(correct) / np.maximum(labelled, 1))
+
+
+class _Team:
+    """A scorer on each device. The n-th item of a list always goes to the same one."""
+
+    def __init__(self, scorers: Iterable[Scorer]) -> None:
+        self.scorers = list(scorers)
+
+    def map(
+        self, task: Callable[[Scorer, T], Any], items: Sequence[T], progress: Progress = silent
+    ) -> np.ndarray:
+        """The task's integer results for all items, on every process."""
+        processes = jax.process_count()
+        share = -(-len(items) // processes)
+        mine = [items[(jax.process_index() * share + n) % len(items)] for n in range(share)]
+
+        def do(n: int) -> np.ndarray:
+            return np.asarray(task(self.scorers[n % len(self.scorers)], mine[n]))
+
+        results = np.stack(list(in_parallel(do, progress(range(share), "Sketching candidates"))))
+        if processes > 1:
+            results = multihost_utils.process_allgather(results, tiled=True)
+        return results[: len(items)]
