@@ -159,6 +159,8 @@ def _read_tiff(path: str | os.PathLike) -> tuple[Stored, int | None]:
         sizes = _axes(series)
         channels = math.prod(sizes.get(axis, 1) for axis in "CS")
         pages = math.prod(sizes.values()) // (sizes["Y"] * sizes["X"] * channels)
+        # A slide's pyramid is tiled; a plain page may be half of the last one by chance.
+        others += [level for level in series.levels[1:] if not level.keyframe.is_tiled]
         pages += sum(len(other) for other in others if not _is_preview(other))
         if pages > 1:
             raise InputError(f"a multi-page TIFF of {pages} pages; save each as a file of its own")
@@ -215,8 +217,8 @@ def _tiff_resolution(tiff: tifffile.TiffFile) -> Resolution | None:
         pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels[@PhysicalSizeX]")
         if pixels is not None and (width := float(pixels.attrib["PhysicalSizeX"])):
             height = float(pixels.get("PhysicalSizeY", 0)) or width
-            name = pixels.get("PhysicalSizeXUnit", "um")
-            return _resolution(1 / width, 1 / height, RESUNIT.NONE, name)
+            unit = pixels.get("PhysicalSizeXUnit", "um")
+            return _resolution(1 / width, 1 / height, RESUNIT.NONE, unit)
     page = tiff.pages.first
     if "XResolution" not in page.tags:
         return None

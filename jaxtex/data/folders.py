@@ -48,8 +48,7 @@ def pair(images: Sequence[Path], masks: Sequence[Path]) -> dict[Path, Path | Non
     pairs: dict[Path, Path | None] = {}
     for image in images:
         pairs[image] = None
-        name, stem = _plain(image.name), _plain(image.stem)
-        for candidates in exact[name], suffixed[name], exact[stem], suffixed[stem]:
+        for candidates in (index[key] for key in _keys(image) for index in (exact, suffixed)):
             found = [mask for mask in candidates if real[mask] != real[image]]
             if len(found) > 1:
                 raise InputError(f"{image}: both {found[0]} and {found[1]} could be its mask")
@@ -77,7 +76,7 @@ def texture_files(folder: str | os.PathLike) -> dict[str, list[Path]]:
     folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder; it should hold a file or a folder per class")
-    classes = collections.defaultdict(list)
+    classes: dict[str, list[Path]] = collections.defaultdict(list)
     for entry in _visible(folder):
         if files := _all_images(entry):
             classes[entry.name if entry.is_dir() else entry.stem] += files
@@ -106,6 +105,13 @@ def _all_images(path: Path) -> list[Path]:
     if path.is_dir():
         return [file for entry in _visible(path) for file in _all_images(entry)]
     return [path] if _is_image(path) else []
+
+
+def _keys(image: Path) -> list[str]:
+    """What a mask's stem may be. `a.ome.tif` and the result `a.tif.png` also answer to `a`."""
+    inner = Path(image.stem)
+    double = inner.suffix.lower() in IMAGE_SUFFIXES | {".ome"}
+    return [_plain(key) for key in (image.name, image.stem, inner.stem if double else image.stem)]
 
 
 def _plain(name: str) -> str:

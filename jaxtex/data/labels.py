@@ -36,10 +36,12 @@ class Mask:
     colour_ids: bool = False
     palette: np.ndarray | None = None
 
-    def within(self, area: np.ndarray) -> "Mask":
-        """Leaves all but `area` unlabelled."""
-        labelled = area if self.labelled is None else area & self.labelled
-        return dataclasses.replace(self, labelled=labelled)
+    def within(self, box: tuple[slice, slice], inside: np.ndarray | None) -> "Mask":
+        """Cuts out a box, and leaves what is not `inside` unlabelled."""
+        labelled = inside
+        if self.labelled is not None:
+            labelled = self.labelled[box] & (True if inside is None else inside)
+        return dataclasses.replace(self, ids=self.ids[box], labelled=labelled)
 
 
 def read_labels(path: str | os.PathLike) -> np.ndarray:
@@ -59,12 +61,15 @@ def read_mask(path: str | os.PathLike, *, scribbles: bool = False) -> Mask:
         if stored.lossy:
             raise InputError("JPEG compression changes a mask's values; save it as PNG or TIFF")
         mask = _interpret(stored)
-        distinct(mask.ids)
+        if mask.colour_ids:
+            check_flat(mask)
+        else:
+            distinct(mask.ids)
     if not scribbles or mask.labelled is not None:
         return mask
     if mask.palette is not None and not mask.palette[distinct(mask.ids), 3].all():
-        return mask.within((mask.palette[:, 3] == 255)[mask.ids])
-    return mask.within(mask.ids != 0)
+        return dataclasses.replace(mask, labelled=(mask.palette[:, 3] == 255)[mask.ids])
+    return dataclasses.replace(mask, labelled=mask.ids != 0)
 
 
 def distinct(ids: np.ndarray) -> np.ndarray:
@@ -79,7 +84,7 @@ def distinct(ids: np.ndarray) -> np.ndarray:
 
 
 def check_flat(mask: Mask) -> None:
-    """Refuses a grey photo or a blurred mask: it has many values, and most never form a patch."""
+    """Refuses a photo or a blurred mask: it has many values, and most never form a patch."""
     ids = mask.ids
     values = distinct(ids)
     if len(values) <= _MANY_VALUES:

@@ -100,11 +100,11 @@ def probability_writer(
     """
     height, width = shape[:2]
     options = _tiff_options(resolution)
-    options["metadata"] |= {"axes": "CYX", "Labels": list(names)}
+    options["metadata"] |= {"axes": "CYXS", "Labels": list(names)}
     with replacing(path) as temporary:
         start, _ = tifffile.imwrite(  # type: ignore[misc]
             temporary,
-            shape=(len(names), height, width),
+            shape=(len(names), height, width, 1),
             dtype="<f4",
             byteorder="<",
             imagej=True,

@@ -1,0 +1,60 @@
+"""What the commands print: results to standard output, all else to standard error."""
+
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from typing import TypeVar
+
+from tqdm import tqdm
+
+from jaxtex.errors import InputError
+
+USER_ERRORS = (InputError, OSError, MemoryError)
+_MANY_FILES = 10
+
+T = TypeVar("T")
+
+
+def file_bar(files: Collection[T], description: str) -> Iterable[T]:
+    """A progress bar, unless it would only clutter a short job's log or its one-line error."""
+    shown = len(files) >= (2 if sys.stderr.isatty() else _MANY_FILES)
+    return tqdm(files, description, unit="file", mininterval=0.5, disable=not shown)
+
+
+def printable(text: object) -> str:
+    """Spells out line breaks and control codes, which a file's or a class's name may hold."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def say(text: object = "") -> None:
+    """Prints a line of results, whatever the terminal's encoding."""
+    encoding = sys.stdout.encoding or "utf-8"
+    tqdm.write(printable(text).encode(encoding, "backslashreplace").decode(encoding), sys.stdout)
+    sys.stdout.flush()
+
+
+def note(text: object) -> None:
+    """Prints a line to standard error, clear of any progress bar."""
+    tqdm.write(f"jaxtex: {printable(text)}", sys.stderr)
+
+
+def complain(error: Exception) -> None:
+    """Prints one line that names the file and the cause."""
+    if isinstance(error, OSError) and error.filename:
+        note(f"error: {error.filename}: {error.strerror}")
+    elif isinstance(error, MemoryError):
+        note("error: out of memory")
+    else:
+        note(f"error: {error}")
+
+
+def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Prints aligned columns."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        say("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def id_text(id_: int, colour_ids: bool) -> str:
+    """An id as users write it."""
+    return f"#{id_:06x}" if colour_ids else str(id_)

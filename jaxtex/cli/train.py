@@ -1,0 +1,166 @@
+"""`jaxtex train`."""
+
+import argparse
+import collections
+import dataclasses
+import errno
+import itertools
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxtex.cli.cache import keep_compilations
+from jaxtex.cli.console import file_bar, id_text, note, say
+from jaxtex.cli.info import describe
+from jaxtex.data.area import Area, check_same_size
+from jaxtex.data.folders import IMAGE_SUFFIXES, list_images, pair_paths, texture_files
+from jaxtex.data.images import read_image
+from jaxtex.data.labels import Mask, alike, check_flat, distinct, read_mask
+from jaxtex.data.outputs import label_type
+from jaxtex.data.shares import pixel_counts
+from jaxtex.errors import InputError, naming
+from jaxtex.fitting import fit, fit_textures
+from jaxtex.methods import segmenter_class
+from jaxtex.progress import bars
+from jaxtex.trained import Model
+
+_MOSTLY = 0.75
+
+
+def run(args: argparse.Namespace) -> int:
+    train(args)
+    return 0
+
+
+def train(args: argparse.Namespace) -> Model:
+    """Trains, saves and describes a model."""
+    _check_options(args)
+    keep_compilations()
+    model, counts = _from_textures(args) if args.textures else _from_labels(args)
+    model.save(args.out)
+    total = sum(counts[id_] for id_ in model.ids)
+    describe(model, {id_: counts[id_] / total for id_ in model.ids})
+    say(f"model: {args.out}")
+    return model
+
+
+def _check_options(args: argparse.Namespace) -> None:
+    if args.images and not (args.scribbles or args.masks):
+        raise InputError("--images needs --scribbles or --masks")
+    for option in ("scribbles", "masks", "ignore", "region", "name", "names"):
+        if args.textures and getattr(args, option) not in (None, []):
+            raise InputError(f"--{option} goes with --images, not with --textures")
+    inputs = [p.resolve() for p in (args.images, args.scribbles, args.masks, args.names) if p]
+    if (
+        args.out.is_dir()
+        or args.out.suffix.lower() in IMAGE_SUFFIXES
+        or args.out.resolve() in inputs
+    ):
+        raise InputError(f"{args.out}: --out is the model file to write, such as model.npz")
+    folder = next(parent for parent in args.out.absolute().parents if parent.exists())
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):  # Found now, not after the training.
+        raise OSError(errno.EACCES, f"cannot write in {folder}", str(args.out))
+
+
+def _settings(args: argparse.Namespace) -> dict[str, Any]:
+    given = {"seed": args.seed, "window": args.window, "steps": args.steps, **dict(args.set)}
+    settings = {key: value for key, value in given.items() if value is not None}
+    for field in dataclasses.fields(segmenter_class(args.method).Settings):
+        kind, value = type(field.default), settings.get(field.name, field.default)
+        if kind in (int, float, bool, str) and type(value) not in (
+            kind,
+            int if kind is float else kind,
+        ):
+            raise InputError(f"{field.name} takes a value like {field.default!r}, not {value!r}")
+    return settings
+
+
+def _from_textures(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
+    settings, files, area = _settings(args), texture_files(args.textures), Area(args.crop)
+    textures = collections.defaultdict(list)
+    for name, file in file_bar([(key, f) for key in files for f in files[key]], "reading"):
+        image = read_image(file)
+        textures[name].append(image[area.locate(file, image.shape)[0]])
+    model = fit_textures(textures, args.method, sources=files, progress=bars, **settings)
+    counts = [sum(s.shape[0] * s.shape[1] for s in textures[name]) for name in model.names]
+    return model, dict(zip(model.ids, counts, strict=True))
+
+
+def _from_labels(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
+    settings, names, pairs = _settings(args), _names(args), _pairs(args)
+    area = Area(args.crop, args.region)
+    examples = [_read_example(*files, area, args) for files in file_bar(pairs.items(), "reading")]
+    images, masks = [image for image, _ in examples], alike([mask for _, mask in examples])
+    colour_ids = masks[0].colour_ids
+    labels, ignore = _with_one_unlabelled_value(masks, args.ignore)
+    counts: collections.Counter[int] = collections.Counter()
+    for one in labels:
+        counts.update(pixel_counts(one))
+    del counts[ignore]
+    if unknown := [id_ for id_, _ in args.name if id_ not in counts]:
+        raise InputError(f"--name: the labels have no class {id_text(unknown[0], colour_ids)}")
+    if args.masks and _MOSTLY * counts.total() < counts[0] < counts.total():
+        note(
+            f"0 covers {counts[0] / counts.total():.1%} of the masks and is trained as a class; "
+            "if it means unlabelled, pass them as --scribbles"
+        )
+    model = fit(
+        images,
+        labels,
+        ignore,
+        args.method,
+        names={id_: names.get(id_) or id_text(id_, colour_ids) for id_ in counts},
+        sources=[f"{image} with {mask}" for image, mask in pairs.items()],
+        progress=bars,
+        **settings,
+    )
+    return dataclasses.replace(model, colour_ids=colour_ids), counts
+
+
+def _pairs(args: argparse.Namespace) -> dict[Path, Path]:
+    labels = args.scribbles or args.masks
+    found = pair_paths(args.images, labels)
+    pairs = {image: mask for image, mask in found.items() if mask}
+    lone = next((image for image in found if image not in pairs), None)
+    if lone and (args.masks or not pairs):
+        raise InputError(f"{lone}: it has no mask of the same name in {labels}")
+    if lone:
+        say(f"training on the {len(pairs)} of {len(found)} images that have scribbles")
+    unused = sorted(set(list_images(labels)) - {*found, *pairs.values()})
+    if unused and args.images.is_dir():
+        note(f"{len(unused)} of the label files match no image, such as {unused[0]}")
+    return pairs
+
+
+def _read_example(
+    image_file: Path, mask_file: Path, area: Area, args: argparse.Namespace
+) -> tuple[np.ndarray, Mask]:
+    image, mask = read_image(image_file), read_mask(mask_file, scribbles=bool(args.scribbles))
+    with naming(mask_file):
+        check_flat(mask)
+    with naming(image_file):
+        check_same_size(image.shape, mask.ids.shape, mask_file)
+    box, inside = area.locate(image_file, image.shape)
+    return image[box], mask.within(box, inside)
+
+
+def _with_one_unlabelled_value(
+    masks: list[Mask], ignore: int | None
+) -> tuple[list[np.ndarray], int]:
+    """The labels as `fit` takes them. Without `ignore`, an unused value stands for unlabelled."""
+    used = {int(id_) for mask in masks for id_ in distinct(mask.ids)}
+    if ignore is None:
+        ignore = next(value for value in itertools.count() if value not in used)
+    blank = label_type([*used, ignore])(ignore)
+    labels = [m.ids if m.labelled is None else np.where(m.labelled, m.ids, blank) for m in masks]
+    return labels, ignore
+
+
+def _names(args: argparse.Namespace) -> dict[int, str]:
+    try:
+        lines = args.names.read_text(encoding="utf-8-sig").splitlines() if args.names else []
+    except UnicodeDecodeError as error:
+        raise InputError(f"{args.names}: not UTF-8 text; save it as UTF-8") from error
+    return dict(enumerate(line.strip() for line in lines)) | dict(args.name)
