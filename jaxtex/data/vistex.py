@@ -1,0 +1,84 @@
+"""The MIT Vision Texture set (Picard et al., 1995), and the AF paper's mosaics of it."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from jaxtex.data.folders import texture_files
+from jaxtex.data.images import read_image
+from jaxtex.data.mosaics import quadrant_mosaics, quarters, voronoi_mosaics
+from jaxtex.errors import InputError
+from jaxtex.ops.intensity import grey
+
+Stack = tuple[np.ndarray, np.ndarray]
+
+_STEPS = "docs/experiments.md says how to get VisTex"
+
+
+@dataclasses.dataclass(frozen=True)
+class TextureSet:
+    """Textures of one size, each cut into quarters with separate uses.
+
+    Mosaics come as stacks of images and of class indices.
+
+    Attributes:
+      names: the textures, in name order.
+      quarters: (4, K, H, W) or (4, K, H, W, C): top-left, top-right, bottom-left, bottom-right.
+      seed: seeds the mosaics.
+    """
+
+    names: tuple[str, ...]
+    quarters: np.ndarray
+    seed: int
+
+    @classmethod
+    def read(
+        cls, folder: str | os.PathLike, count: int = 30, *, colour: bool = False, seed: int = 0
+    ) -> Self:
+        """Draws `count` textures from a built VisTex tree, or from any folder of equal images.
+
+        Grey is rounded to the files' type, as in the paper.
+        """
+        roots = [Path(folder, *parts) for parts in (["VisTex"], [])]
+        official = [root / "Images" / "Reference" for root in roots]
+        root = next((path for path in official if path.is_dir()), Path(folder))
+        if not root.is_dir():
+            raise InputError(f"{folder}: no such folder; {_STEPS}")
+        files = sorted(file for group in texture_files(root).values() for file in group)
+        if len(files) < count:
+            raise InputError(f"{root}: has {len(files)} textures, not {count}; {_STEPS}")
+        files = [
+            files[n] for n in sorted(np.random.default_rng(seed).permutation(len(files))[:count])
+        ]
+        images = [read_image(file) for file in files]
+        if not colour:
+            images = [np.round(grey(image)).astype(image.dtype) for image in images]
+        for file, image in zip(files, images, strict=True):
+            if image.shape != images[0].shape:
+                raise InputError(f"{file}: is {image.shape}, but {files[0]} is {images[0].shape}")
+        parts = np.stack([quarters(np.asarray(image)) for image in images], 1)
+        return cls(tuple(file.stem for file in files), parts, seed)
+
+    def training(self) -> Stack:
+        """The top-left quarters."""
+        images = self.quarters[0]
+        return images, np.indices(images.shape[:3], np.int16)[0]
+
+    def samples(self) -> dict[str, list[np.ndarray]]:
+        """The top-left quarters, for `fit_textures`. Class index k gets the id k + 1."""
+        return {f"{k:03} {name}": [self.quarters[0, k]] for k, name in enumerate(self.names)}
+
+    def search_mosaics(self, count: int) -> Stack:
+        """2x2 mosaics of the top-right quarters."""
+        return quadrant_mosaics(self.quarters[1], count, self.seed + 1)
+
+    def test_mosaics(self, count: int) -> Stack:
+        """2x2 mosaics of the bottom-left quarters."""
+        return quadrant_mosaics(self.quarters[2], count, self.seed + 2)
+
+    def voronoi_mosaics(self, count: int) -> Stack:
+        """Mosaics of five Voronoi cells from the bottom-right quarters."""
+        return voronoi_mosaics(self.quarters[3], count, self.seed + 3)
