@@ -5,7 +5,8 @@ import dataclasses
 from typing import Literal, Self
 
 import numpy as np
-from jaxtyping import ArrayLike, Int
+from jaxtyping import Int
+from numpy.typing import ArrayLike
 
 from jaxtex.errors import InputError
 

@@ -1,5 +1,6 @@
 """What the commands print: results to standard output, all else to standard error."""
 
+import contextlib
 import sys
 from collections.abc import Collection, Iterable, Sequence
 from typing import TypeVar
@@ -28,8 +29,8 @@ def printable(text: object) -> str:
 def say(text: object = "") -> None:
     """Prints a line of results, whatever the terminal's encoding."""
     encoding = sys.stdout.encoding or "utf-8"
-    tqdm.write(printable(text).encode(encoding, "backslashreplace").decode(encoding), sys.stdout)
-    sys.stdout.flush()
+    with tqdm.external_write_mode() if sys.stdout.isatty() else contextlib.nullcontext():
+        print(printable(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def note(text: object) -> None:
