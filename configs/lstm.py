@@ -1,0 +1,61 @@
+"""One 2D LSTM, trained on 4,000 blob mosaics of KTH-TIPS2-a and tested on 630.
+
+    python -m experiments.lstm --config=configs/lstm.py --workdir=runs/lstm
+
+The tuned recipe at h = 30 sees 16,000 images in about 12 minutes on 2 CPU cores; docs/lstm.md has
+the scores. Variants, which combine with commas:
+
+    paper           RNNLIB's cell, initial weights and recipe
+    unseen-sample   tests on physical samples that training never saw
+    long            sees 128,000 images
+    deep            three layers behind a convolutional stem, with flips
+    fresh           new mosaics at every step, in place of the fixed 4,000
+    quick           a tiny run, in seconds
+"""
+
+import dataclasses
+
+from ml_collections import ConfigDict, config_dict
+
+from configs import data_path
+from jaxtex.mdlstm.network import MDLSTM
+from jaxtex.mdlstm.recipes import PAPER_NETWORK, PAPER_RECIPE, Recipe
+
+VARIANTS: dict[str, dict] = {
+    "paper": {"network": PAPER_NETWORK, "recipe": dataclasses.asdict(PAPER_RECIPE)},
+    "unseen-sample": {"split": "unseen-sample"},
+    "long": {"recipe": {"steps": 4000, "batch": 32, "period": 200}},
+    "deep": {
+        "network": {"layers": 3, "stem": 2, "hidden": 32, "width": 32, "input_gain": 4.0},
+        "recipe": {"learning_rate": 5e-3},
+        "flips": True,
+    },
+    "fresh": {"fresh": True},
+    "quick": {
+        "side": 24,
+        "mosaics": {"training": 16, "validation": 4, "test": 4},
+        "network": {"hidden": 3},
+        "recipe": {"steps": 6, "batch": 4, "period": 3},
+    },
+}
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    config = ConfigDict()
+    config.data = data_path("KTH-TIPS2-a")
+    config.kth = True  # False takes any folder with a file or a folder for each class.
+    config.split = "paper"
+    config.seed = 0  # Of the split and the mosaics. The recipe has its own.
+    config.side = 100
+    config.mosaics = {"training": 4000, "validation": 96, "test": 630}
+    config.fresh = False
+    config.flips = False
+    own = set(MDLSTM.__annotations__) - {"classes", "parent", "name"}
+    config.network = {name: getattr(MDLSTM(), name) for name in own}
+    config.network.gate_clip = config_dict.placeholder(float)
+    config.recipe = dataclasses.asdict(Recipe())
+    for name in filter(None, variant.split(",")):
+        if name not in VARIANTS:
+            raise ValueError(f"no variant {name!r}; choose from {', '.join(VARIANTS)}")
+        config.update(VARIANTS[name])
+    return config

@@ -1,0 +1,15 @@
+"""Writes the blob mosaics of an LSTM config as images and masks, for other tools."""
+
+from pathlib import Path
+
+from ml_collections import ConfigDict
+
+from experiments import lstm, runner
+
+
+def main(config: ConfigDict, workdir: Path) -> None:
+    lstm.read_set(config).export(workdir, config.mosaics, config.side)
+
+
+if __name__ == "__main__":
+    runner.run(main)

@@ -1,0 +1,143 @@
+"""Blob mosaics (Byeon and Breuel, 2014): smooth random regions, each filled with a texture."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from jaxtex.data.atomic import write_text
+from jaxtex.data.folders import texture_files
+from jaxtex.data.images import read_image
+from jaxtex.data.outputs import fits_png, write_image, write_labels
+from jaxtex.data.patches import halves, random_square
+from jaxtex.errors import InputError
+
+Samples = Mapping[str, Sequence[np.ndarray]] | Sequence[Sequence[np.ndarray]]
+
+SIDE = 100
+SPLITS = ("paper", "unseen-sample")
+PARTS = ("training", "validation", "test")
+
+
+def blob_regions(rng: np.random.Generator, side: int, sigma: float) -> np.ndarray:
+    """Cuts blurred noise at its median, and numbers the connected regions of both sides."""
+    noise = ndimage.gaussian_filter(rng.standard_normal((side, side)), sigma)
+    high = noise > np.median(noise)
+    (upper, count), (lower, _) = ndimage.label(high), ndimage.label(~high)
+    return np.where(high, upper, lower + count) - 1
+
+
+def blob_mosaics(
+    samples: Samples,
+    count: int,
+    seed: int | Sequence[int] = 0,
+    *,
+    side: int = SIDE,
+    sigma: float = 10.0,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Makes mosaics. Each region takes a random crop of a random sample of a random class.
+
+    >>> images, labels = blob_mosaics([[np.zeros((9, 9))], [np.ones((200, 200))]], count=5)
+    >>> images.shape, bool((images == labels).all())
+    ((5, 100, 100), True)
+
+    Args:
+      samples: a list of images for each class, or such lists by name. They share a type and a
+        channel count. One that is smaller than a mosaic is mirrored to cover it.
+      count: how many. A smaller count gives the first few of a larger one.
+      seed: seeds the regions and their contents.
+      side: a mosaic's height and width.
+      sigma: the blur that sets the size of the regions.
+
+    Returns:
+      The (count, side, side[, C]) images, and their class indices, in name order for names.
+    """
+    classes = [samples[n] for n in sorted(samples)] if isinstance(samples, Mapping) else samples
+    if not len(classes) or not all(map(len, classes)):
+        raise InputError("blob mosaics need at least one sample of each class")
+    kinds = {(image.dtype.name, image.shape[2:]) for images in classes for image in images}
+    if len(kinds) > 1:
+        raise InputError(f"the samples differ in type or channels: {sorted(kinds)}")
+    ((dtype, channels),) = kinds
+    images = np.empty((count, side, side, *channels), dtype)
+    labels = np.empty((count, side, side), np.int16)
+    rng = np.random.default_rng(seed)
+    for image, mask in zip(images, labels, strict=True):
+        regions = blob_regions(rng, side, sigma)
+        for region, label in enumerate(rng.integers(len(classes), size=regions.max() + 1)):
+            inside = regions == region
+            image[inside] = random_square(rng, classes[label], side)[inside]
+            mask[inside] = label
+    return images, labels
+
+
+@dataclasses.dataclass(frozen=True)
+class BlobSet:
+    """Class samples, divided so that no pixel serves two of training, validation and test.
+
+    Attributes:
+      names: the classes, in name order.
+      samples: for each of `PARTS`, the (H, W, C) samples of each class.
+      seed: seeds the division and the mosaics.
+    """
+
+    names: tuple[str, ...]
+    samples: Mapping[str, Sequence[Sequence[np.ndarray]]]
+    seed: int
+
+    @classmethod
+    def read(cls, folder: str | os.PathLike, split: str = "paper", seed: int = 0) -> Self:
+        """Reads a folder with a file or a folder for each class, such as KTH-TIPS2-a.
+
+        The `paper` split tests on a random sixth of each class's files. `unseen-sample` tests on
+        each class's last subfolder, which in KTH-TIPS2-a is a physical sample. A twelfth of the
+        rest is for validation. Where only one image is left to divide, it is cut in half.
+        """
+        if split not in SPLITS:
+            raise InputError(f"the split is one of {', '.join(SPLITS)}, not {split!r}")
+        rng, classes, divided = np.random.default_rng(seed), texture_files(folder), []
+        for name, files in classes.items():
+            images = {file: np.atleast_3d(read_image(file)) for file in files}
+            if split == "paper":
+                rest, test = _hold_out(list(images.values()), 1 / 6, rng)
+            else:
+                last = max(file.parent for file in files)
+                test = [images.pop(file) for file in files if file.parent == last]
+                if not (rest := list(images.values())):
+                    raise InputError(f"{folder}: {split} needs two or more subfolders in {name}")
+            divided.append((*_hold_out(rest, 1 / 12, rng), test))
+        return cls(tuple(classes), dict(zip(PARTS, zip(*divided, strict=True), strict=True)), seed)
+
+    def mosaics(self, part: str, count: int, side: int = SIDE) -> tuple[np.ndarray, np.ndarray]:
+        """The first `count` mosaics of one of `PARTS`. The paper has 4,000 and 630."""
+        return blob_mosaics(self.samples[part], count, (self.seed, 0, PARTS.index(part)), side=side)
+
+    def export(
+        self, folder: str | os.PathLike, counts: Mapping[str, int], side: int = SIDE
+    ) -> None:
+        """Writes `<part>/images`, `<part>/masks` with ids 1..K, and the names in `classes.txt`."""
+        ids = range(1, len(self.names) + 1)
+        for part, count in counts.items():
+            for index, (image, labels) in enumerate(
+                zip(*self.mosaics(part, count, side), strict=True)
+            ):
+                pixels = image[..., 0] if image.shape[2] == 1 else image
+                suffix = "png" if fits_png(pixels) else "tif"
+                write_image(Path(folder, part, "images", f"{index:05}.{suffix}"), pixels)
+                write_labels(Path(folder, part, "masks", f"{index:05}.png"), labels + 1, ids)
+        write_text(Path(folder, "classes.txt"), "".join(f"{name}\n" for name in self.names))
+
+
+def _hold_out(
+    images: list[np.ndarray], share: float, rng: np.random.Generator
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The images that stay, and about `share` of them that go: at least one of each."""
+    if len(images) == 1:
+        images = halves(images[0])
+    mixed = [images[n] for n in rng.permutation(len(images))]
+    count = max(1, round(share * len(images)))
+    return mixed[count:], mixed[:count]

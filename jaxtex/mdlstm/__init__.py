@@ -1,0 +1,1 @@
+"""The 2D LSTM of Byeon and Breuel (2014): cells, the sweep, the network and its training."""

@@ -1,0 +1,79 @@
+"""A single layer's logits for an image of any size, exactly, one tile at a time.
+
+Every pixel depends on every other, so no margin would do. Instead each direction first walks the
+tiles in its own order and notes the state that enters each. Any tile can then be done alone. This
+doubles the work for an image of many tiles, and keeps two lines of state a tile and direction.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxtex.mdlstm.cells import Cell
+from jaxtex.mdlstm.network import layer_weights
+from jaxtex.mdlstm.sweep import sweep_tile
+from jaxtex.mdlstm.wavefront import DIRECTIONS
+from jaxtex.model import Tile
+from jaxtex.threads import WORKERS, in_parallel
+from jaxtex.tiling import bucket, side_within
+
+Corner = tuple[int, int]
+
+
+@jax.jit
+def _directions(params: Mapping[str, Array]) -> list:
+    return layer_weights(params).each_direction()
+
+
+@jax.jit
+def _total(outputs: list[Array], bias: Array) -> Array:
+    return jnp.stack(outputs).sum(0)[:, :, 0] + bias[None, None]
+
+
+def logit_tiles(
+    cell: Cell,
+    params: Mapping[str, Array],
+    image: Float[np.ndarray, "H W C"],
+    standardise: Callable[[np.ndarray], np.ndarray],
+    memory: int,
+) -> Iterator[Tile]:
+    """Tiles in row-major order, whose inputs are the logits of a `Layer` with these parameters."""
+    weights, (_, classes, units) = _directions(params), params["w_output"].shape
+    # Four directions' outputs and their skewed copies, and what each of the caller's threads holds.
+    side = side_within(memory, 4 * (12 * (image.shape[2] + 1) + (12 + 4 * WORKERS) * classes))
+    tops, lefts = (range(0, length, side) for length in image.shape[:2])
+    entering: dict[tuple[int, Corner, str], Array] = {}
+
+    def pixels_at(corner: Corner) -> np.ndarray:
+        part = image[corner[0] : corner[0] + side, corner[1] : corner[1] + side]
+        height, width, channels = part.shape
+        pixels = np.zeros((bucket(height), bucket(width), 1, channels + 1), np.float32)
+        pixels[:height, :width, 0] = np.dstack([standardise(part), np.ones((height, width), "f4")])
+        return pixels
+
+    def run(corner: Corner, pixels: np.ndarray, k: int) -> tuple[Array, Array, Array]:
+        edges = (
+            entering.get((k, corner, name), np.zeros((length, 2, units, 1), np.float32))
+            for name, length in (("above", pixels.shape[1]), ("before", pixels.shape[0]))
+        )
+        return jax.block_until_ready(sweep_tile(cell, weights[k], DIRECTIONS[k], pixels, *edges))
+
+    def walk(k: int) -> None:
+        dy, dx = DIRECTIONS[k].tolist()
+        for y, x in list(itertools.product(tops[::dy], lefts[::dx]))[:-1]:
+            _, last_row, last_column = run((y, x), pixels_at((y, x)), k)
+            entering[k, (y + dy * side, x), "above"] = last_row
+            entering[k, (y, x + dx * side), "before"] = last_column
+
+    directions = range(len(DIRECTIONS))
+    list(in_parallel(walk, directions))
+    for y, x in itertools.product(tops, lefts):
+        results = in_parallel(functools.partial(run, (y, x), pixels_at((y, x))), directions)
+        logits = _total([outputs for outputs, _, _ in results], params["bias_output"])
+        height, width = image[y : y + side, x : x + side].shape[:2]
+        yield Tile(np.s_[y : y + height, x : x + width], np.s_[:height, :width], logits)

@@ -1,0 +1,179 @@
+"""Training a network on batches of labelled images."""
+
+import functools
+import math
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from absl import logging
+from jaxtyping import Array, ArrayLike, Float, Integer
+
+from jaxtex.errors import InputError
+from jaxtex.mdlstm.batches import Batch, Batches
+from jaxtex.mdlstm.network import MDLSTM
+from jaxtex.mdlstm.parallel import DataParallel
+from jaxtex.mdlstm.recipes import Recipe
+from jaxtex.progress import Progress, silent
+
+Point = dict[str, float]
+
+
+class Totals(NamedTuple):
+    """Sums over the labelled pixels of a batch."""
+
+    loss: Array
+    right: Array
+    pixels: Array
+
+
+class State(NamedTuple):
+    params: Any
+    optimiser: optax.OptState
+
+
+class Trained(NamedTuple):
+    """The result of a run.
+
+    Attributes:
+      params: the weights with the lowest validation loss, or without validation the last ones.
+      curves: a point for each period: `step`, `images` seen, the `loss` and `accuracy` of a pixel
+        over that period, and any `validation_loss` and `validation_accuracy` at its end.
+    """
+
+    params: Any
+    curves: list[Point]
+
+
+def score(
+    network: MDLSTM,
+    params: Any,
+    images: Float[ArrayLike, "B H W C"],
+    labels: Integer[ArrayLike, "B H W"],
+) -> Totals:
+    """The cross-entropy and the right answers. A label outside 0..K-1 is ignored. Pure."""
+    logits = jnp.asarray(network.apply({"params": params}, images))
+    targets = jax.nn.one_hot(jnp.asarray(labels, "i4"), network.classes, dtype=logits.dtype)
+    loss = optax.softmax_cross_entropy(logits, targets).sum()
+    right = (logits.argmax(-1) == labels).sum(dtype=logits.dtype)
+    return Totals(loss, right, targets.sum())
+
+
+def gradient(network: MDLSTM, params: Any, *batch: ArrayLike) -> tuple[Any, Totals]:
+    """The gradient of the summed loss, and the `score`. Pure."""
+
+    def loss(params: Any) -> tuple[Array, Totals]:
+        totals = score(network, params, *batch)
+        return totals.loss, totals
+
+    return jax.grad(loss, has_aux=True)(params)
+
+
+def update(recipe: Recipe, state: State, summed: Any, totals: Totals) -> State:
+    """One step of the optimiser, from the `gradient` of a whole batch. Pure."""
+    count = jnp.maximum(totals.pixels, 1) if recipe.per_pixel else recipe.batch
+    mean = jax.tree.map(lambda part: part / count, summed)
+    changes, optimiser = recipe.transformation().update(mean, state.optimiser)
+    return State(optax.apply_updates(state.params, changes), optimiser)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _initial(network: MDLSTM, recipe: Recipe, channels: int) -> State:
+    params = network.init(jax.random.key(recipe.seed), jnp.zeros((1, 1, 1, channels)))["params"]
+    return State(params, recipe.transformation().init(params))
+
+
+class Trainer:
+    """The compiled steps of a run, spread over `devices`: by default, all that JAX finds."""
+
+    def __init__(
+        self, network: MDLSTM, recipe: Recipe, devices: Sequence[jax.Device] | None = None
+    ) -> None:
+        self._network, self._recipe = network, recipe
+        self._parallel = DataParallel(devices or jax.devices())
+        self._score = self._parallel.summed(functools.partial(score, network))
+        self._gradient = self._parallel.summed(functools.partial(gradient, network))
+        self._update = jax.jit(functools.partial(update, recipe))
+
+    def start(self, channels: int) -> State:
+        return self._parallel.replicate(_initial(self._network, self._recipe, channels))
+
+    def step(self, state: State, batch: Batch) -> tuple[State, Totals]:
+        summed, totals = self._gradient(state.params, *batch)
+        return self._update(state, summed, totals), totals
+
+    def evaluate(self, params: Any, data: Batch) -> list[Totals]:
+        starts = range(0, len(data[0]), size := max(self._recipe.batch, 32))
+        return [self._score(params, *(array[n : n + size] for array in data)) for n in starts]
+
+
+def train(
+    network: MDLSTM,
+    recipe: Recipe,
+    batches: Batches,
+    *,
+    validation: Batch | None = None,
+    folder: str | os.PathLike | None = None,
+    devices: Sequence[jax.Device] | None = None,
+    progress: Progress = silent,
+) -> Trained:
+    """Trains a network. A loss that is not finite raises `InputError`.
+
+    Args:
+      network: what to train.
+      recipe: how.
+      batches: gives each step's standardised images and their labels; see `mdlstm.batches`.
+      validation: standardised images and labels, to choose the weights and to stop early.
+      folder: where to keep a checkpoint. A run that finds one goes on exactly as if never stopped.
+      devices: the devices that share each batch. By default, all of them, on all hosts.
+      progress: wraps the loop over steps.
+    """
+    trainer = Trainer(network, recipe, devices)
+    state = trainer.start(batches(0)[0].shape[-1])
+    best, curves = state.params, list[Point]()
+    if folder is not None:
+        from jaxtex.mdlstm.checkpoints import Checkpoints  # orbax is slow to import.
+
+        checkpoints = Checkpoints(folder, repr((network, recipe)))
+        (state, best), curves = checkpoints.restore((state, best))
+    done, recent = int(curves[-1]["step"]) if curves else 0, list[Totals]()
+
+    def check(finite: bool, step: int) -> None:
+        if not finite:
+            kept = f"; the checkpoint of step {done} is kept in {folder}" if folder and done else ""
+            raise InputError(f"the loss is not finite by step {step}; lower learning_rate{kept}")
+
+    for step in progress(range(done + 1, recipe.steps + 1), "training"):
+        if 0 < recipe.patience <= _periods_since_best(curves):
+            break
+        state, totals = trainer.step(state, batches(step - 1))
+        # Looks at the step before, so that an accelerator never waits for the next batch.
+        check(not recent or math.isfinite(recent[-1].loss), step - 1)
+        recent.append(totals)
+        if step % recipe.period and step < recipe.steps:
+            continue
+        point = {"step": step, "images": step * recipe.batch} | _means(recent)
+        if validation is not None:
+            point |= _means(trainer.evaluate(state.params, validation), "validation_")
+        check(all(np.isfinite(x).all() for x in jax.tree.leaves((point, state.params))), step)
+        logging.info(", ".join(f"{name} {value:.6g}" for name, value in point.items()))
+        curves.append(point)
+        done, recent = step, []
+        best = best if _periods_since_best(curves) else state.params
+        if folder is not None:
+            checkpoints.save(step, (state, best), curves)
+    return Trained(jax.device_get(best), curves)
+
+
+def _means(parts: Sequence[Totals], prefix: str = "") -> Point:
+    loss, right, pixels = np.sum(jax.device_get(parts), 0, np.float64).tolist()
+    return {f"{prefix}loss": loss / max(pixels, 1), f"{prefix}accuracy": right / max(pixels, 1)}
+
+
+def _periods_since_best(curves: Sequence[Point]) -> int:
+    losses = [point["validation_loss"] for point in curves if "validation_loss" in point]
+    return int(np.argmin(losses[::-1])) if losses else 0

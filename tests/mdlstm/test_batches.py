@@ -1,0 +1,51 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxtex.mdlstm.batches import Standardiser, crops, flipped, fresh_mosaics, shuffled
+
+
+@given(st.integers(1, 9), st.integers(1, 12))
+def test_each_epoch_holds_every_image_once(count, size):
+    source = shuffled((np.arange(count), -np.arange(count)), size, 0)
+    images, labels = np.concatenate([source(step) for step in range(count)], 1)
+    assert (images == -labels).all()
+    assert (np.sort(images.reshape(size, count)) == np.arange(count)).all()
+
+
+def test_fresh_mosaics_depend_on_the_step_and_the_seed_alone():
+    samples = [[np.zeros((9, 9, 1))], [np.ones((9, 9, 1))], [np.full((9, 9, 1), 2.0)]]
+    first, again, later, other = (
+        fresh_mosaics(samples, 2, seed)(step)[1] for seed, step in [(0, 3), (0, 3), (0, 4), (1, 3)]
+    )
+    assert (first == again).all()
+    assert (first != later).any()
+    assert (first != other).any()
+
+
+def test_flips_keep_labels_with_their_pixels():
+    labels = np.tile(np.arange(6).reshape(2, 3), (40, 1, 1))
+    images, turned = flipped(lambda step: (labels[..., None], labels), 0)(0)
+    assert (images[..., 0] == turned).all()
+    assert set(turned[:, 0, 0]) == {0, 2, 3, 5}
+
+
+def test_crops_find_a_rare_class_and_pad_small_images_without_labels():
+    large, small = np.full((400, 300), -1, np.int16), np.zeros((7, 120), np.int16)
+    large[399, 150] = 1
+    images, labels = crops([large[..., None], small[..., None]], [large, small], 60, 0)(0)
+    assert labels.shape == (60, 100, 100)
+    assert (images[..., 0] == labels)[labels >= 0].all()
+    counts = (labels >= 0).sum((1, 2))
+    assert set(counts) == {1, 700}
+    assert 20 < (counts == 1).sum() < 40
+
+
+def test_standardising_pools_images_and_survives_a_flat_channel():
+    rng = np.random.default_rng(0)
+    images = [rng.integers(60_000, 60_010, (n, 5, 2)).astype(np.uint16) for n in (3, 20)]
+    for image in images:
+        image[..., 1] = 7
+    pixels = Standardiser.of(images)(np.concatenate(images))
+    np.testing.assert_allclose(pixels.mean((0, 1)), 0, atol=1e-3)
+    np.testing.assert_allclose(pixels.std((0, 1)), [1, 0], atol=1e-3)
