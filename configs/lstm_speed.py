@@ -13,7 +13,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.cases = ((30, 8), (10, 8), (50, 8), (80, 8), (30, 1))  # Hidden size and batch.
     config.side = 100
     config.large_side = 1024
-    config.repeats = 5
+    config.repeats = 3
     if variant == "quick":
         config.update(cases=((2, 2),), side=8, large_side=16, repeats=1)
     elif variant:

@@ -2,7 +2,7 @@
 
     python -m experiments.lstm_sweep --config=configs/lstm_sweep.py --workdir=runs/lstm-sweep
 
-About 90 minutes on 2 CPU cores, going by the time of a step. The variants are those of lstm.py.
+About 2 hours on 2 CPU cores, going by the time of a step. The variants are those of lstm.py.
 """
 
 from ml_collections import ConfigDict

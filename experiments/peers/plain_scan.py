@@ -1,6 +1,6 @@
 """The baseline that the 2D LSTM's speed is a ratio of. Keep it as it is."""
 
-# ruff: noqa: ANN
+# ruff: noqa: ANN001, ANN201, ANN202
 # mypy: ignore-errors
 
 import jax

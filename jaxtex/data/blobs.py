@@ -57,8 +57,8 @@ def blob_mosaics(
       The (count, side, side[, C]) images, and their class indices, in name order for names.
     """
     classes = [samples[n] for n in sorted(samples)] if isinstance(samples, Mapping) else samples
-    if not len(classes) or not all(map(len, classes)):
-        raise InputError("blob mosaics need at least one sample of each class")
+    if not len(classes) or not all(isinstance(one, Sequence) and one for one in classes):
+        raise InputError("blob mosaics need a list of one or more images for each class")
     kinds = {(image.dtype.name, image.shape[2:]) for images in classes for image in images}
     if len(kinds) > 1:
         raise InputError(f"the samples differ in type or channels: {sorted(kinds)}")

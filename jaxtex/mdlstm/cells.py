@@ -44,9 +44,10 @@ class Cell:
 
         h = sigmoid(a_o + p_o c) tanh(c)
 
-    `graves` is the paper's cell. Its state and the state's error can double on every diagonal and
-    overflow float32, so both are clamped at `STATE_LIMIT`, long after tanh has saturated. The
-    state of the other two grows by at most 1 a diagonal.
+    `graves` is the paper's cell. Its state can double on every diagonal and overflow float32, so
+    it is clamped at `STATE_LIMIT`, long after tanh has saturated. The state of the other two grows
+    by at most 1 a diagonal. The state's error can overflow in any cell where c stays near 0, as on
+    a flat image, so it is always clamped.
 
     Attributes:
       kind: one of `CELLS`.
@@ -74,7 +75,7 @@ class Cell:
             c += inside * f_c * (c_c + f_r * (c_r - c_c))
         else:
             c = jnp.clip(c + inside * (f_r * c_r + f_c * c_c), -STATE_LIMIT, STATE_LIMIT)
-            c = _clip_error(c, STATE_LIMIT)
+        c = _clip_error(c, STATE_LIMIT)
         return self._sigmoid(a[4] + p[3] * c) * jnp.tanh(c), c
 
     def _gate(self, activation: Array) -> Array:

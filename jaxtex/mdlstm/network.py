@@ -44,9 +44,9 @@ class Layer(nn.Module):
     @nn.compact
     def __call__(self, images: Float[Array, "B H W C"]) -> Float[Array, "B H W K"]:
         def uniform(name: str, *shape: int, gain: float = 1, centre: ArrayLike = 0) -> Array:
-            limit = gain * INITIAL_RANGE
+            limit, mean = gain * INITIAL_RANGE, jnp.asarray(centre)
             return self.param(
-                name, lambda key: centre + jax.random.uniform(key, shape, "f4", -limit, limit)
+                name, lambda key: mean + jax.random.uniform(key, shape, "f4", -limit, limit)
             )
 
         directions, channels = len(DIRECTIONS), images.shape[-1]

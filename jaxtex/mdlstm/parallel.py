@@ -11,6 +11,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
+from jaxtex.mdlstm.batches import Batch
 from jaxtex.mdlstm.network import MDLSTM
 from jaxtex.model import UNLABELLED
 from jaxtex.threads import WORKERS, in_parallel
@@ -20,32 +21,46 @@ CPU_PIECE = 4
 ACCELERATOR_PIECE = 128
 
 
-def in_pieces(function: Callable, params: Any, *batch: np.ndarray) -> Iterator[Any]:
-    """`function(params, *piece)` for each piece of a batch, side by side on threads."""
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _on_one_device(function: Callable, network: MDLSTM, *arguments: Any) -> Any:
+    return function(network, *arguments)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _on_mesh(mesh: Mesh, function: Callable, network: MDLSTM, *arguments: Any) -> Any:
+    def share(*arguments: Any) -> Any:
+        return jax.lax.psum(function(network, *arguments), "batch")
+
+    specs = P(), P("batch"), P("batch")
+    spread = jax.shard_map(share, mesh=mesh, in_specs=specs, out_specs=P(), check_vma=False)
+    return spread(*arguments)
+
+
+@jax.jit
+def _add(left: Any, right: Any) -> Any:
+    return jax.tree.map(jnp.add, left, right)
+
+
+def _in_pieces(function: Callable, network: MDLSTM, params: Any, *batch: np.ndarray) -> Iterator:
+    """`function(network, params, *piece)` for each piece of a batch, side by side on threads."""
     count = len(batch[0])
     on_cpu = jax.default_backend() == "cpu"
     size = min(CPU_PIECE, math.ceil(count / WORKERS)) if on_cpu else ACCELERATOR_PIECE
 
     def run(start: int) -> Any:
         piece = (array[start : start + size] for array in batch)
-        return jax.block_until_ready(function(params, *piece))
+        return jax.block_until_ready(_on_one_device(function, network, params, *piece))
 
     return in_parallel(run, range(0, count, size))
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _logits(network: MDLSTM, params: Any, images: np.ndarray) -> jax.Array:
+def _logits(network: MDLSTM, params: Any, images: np.ndarray) -> Any:
     return network.apply({"params": params}, images)
 
 
 def predict(network: MDLSTM, params: Any, images: np.ndarray) -> np.ndarray:
-    """The logits of any number of (B, H, W, C) images, using every core."""
-    return np.concatenate(list(in_pieces(functools.partial(_logits, network), params, images)))
-
-
-@jax.jit
-def _add(left: Any, right: Any) -> Any:
-    return jax.tree.map(jnp.add, left, right)
+    """The logits of any number of standardised (B, H, W, C) images, using every core."""
+    return np.concatenate(list(_in_pieces(_logits, network, params, images)))
 
 
 class DataParallel:
@@ -62,22 +77,12 @@ class DataParallel:
         """Puts arrays on every device."""
         return jax.tree.map(lambda array: self._put(np.asarray(array), P()), tree)
 
-    def summed(self, function: Callable) -> Callable[[Any, np.ndarray, np.ndarray], Any]:
-        """Spreads `function(params, images, labels)`, which returns sums over labelled pixels."""
+    def sum(self, function: Callable, network: MDLSTM, params: Any, batch: Batch) -> Any:
+        """Spreads `function(network, params, *batch)`, which returns sums over labelled pixels."""
         if self.threaded:
-            piece = jax.jit(function)
-            return lambda *arguments: functools.reduce(_add, in_pieces(piece, *arguments))
-
-        @jax.jit
-        @jax.shard_map(
-            mesh=self.mesh, in_specs=(P(), P("batch"), P("batch")), out_specs=P(), check_vma=False
-        )
-        def sharded(*arguments: Any) -> Any:
-            return jax.lax.psum(function(*arguments), "batch")
-
-        return lambda params, images, labels: sharded(
-            params, self._split(images, 0), self._split(labels, UNLABELLED)
-        )
+            return functools.reduce(_add, _in_pieces(function, network, params, *batch))
+        shares = self._split(batch[0], 0), self._split(batch[1], UNLABELLED)
+        return _on_mesh(self.mesh, function, network, params, *shares)
 
     def _split(self, array: np.ndarray, fill: int) -> jax.Array:
         padding = [(0, -len(array) % self.mesh.size)] + [(0, 0)] * (array.ndim - 1)

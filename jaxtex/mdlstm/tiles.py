@@ -45,7 +45,7 @@ def logit_tiles(
     """Tiles in row-major order, whose inputs are the logits of a `Layer` with these parameters."""
     weights, (_, classes, units) = _directions(params), params["w_output"].shape
     # Four directions' outputs and their skewed copies, and what each of the caller's threads holds.
-    side = side_within(memory, 4 * (12 * (image.shape[2] + 1) + (12 + 4 * WORKERS) * classes))
+    side = side_within(memory, 4 * (8 * (image.shape[2] + 1) + (10 + 3 * WORKERS) * classes))
     tops, lefts = (range(0, length, side) for length in image.shape[:2])
     entering: dict[tuple[int, Corner, str], Array] = {}
 

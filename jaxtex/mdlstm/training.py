@@ -73,6 +73,7 @@ def gradient(network: MDLSTM, params: Any, *batch: ArrayLike) -> tuple[Any, Tota
     return jax.grad(loss, has_aux=True)(params)
 
 
+@functools.partial(jax.jit, static_argnums=0)
 def update(recipe: Recipe, state: State, summed: Any, totals: Totals) -> State:
     """One step of the optimiser, from the `gradient` of a whole batch. Pure."""
     count = jnp.maximum(totals.pixels, 1) if recipe.per_pixel else recipe.batch
@@ -88,27 +89,25 @@ def _initial(network: MDLSTM, recipe: Recipe, channels: int) -> State:
 
 
 class Trainer:
-    """The compiled steps of a run, spread over `devices`: by default, all that JAX finds."""
+    """The steps of a run, spread over `devices`: by default, all that JAX finds."""
 
     def __init__(
         self, network: MDLSTM, recipe: Recipe, devices: Sequence[jax.Device] | None = None
     ) -> None:
         self._network, self._recipe = network, recipe
         self._parallel = DataParallel(devices or jax.devices())
-        self._score = self._parallel.summed(functools.partial(score, network))
-        self._gradient = self._parallel.summed(functools.partial(gradient, network))
-        self._update = jax.jit(functools.partial(update, recipe))
 
     def start(self, channels: int) -> State:
         return self._parallel.replicate(_initial(self._network, self._recipe, channels))
 
     def step(self, state: State, batch: Batch) -> tuple[State, Totals]:
-        summed, totals = self._gradient(state.params, *batch)
-        return self._update(state, summed, totals), totals
+        summed, totals = self._parallel.sum(gradient, self._network, state.params, batch)
+        return update(self._recipe, state, summed, totals), totals
 
     def evaluate(self, params: Any, data: Batch) -> list[Totals]:
-        starts = range(0, len(data[0]), size := max(self._recipe.batch, 32))
-        return [self._score(params, *(array[n : n + size] for array in data)) for n in starts]
+        (images, labels), size = data, self._recipe.batch
+        parts = ((images[n : n + size], labels[n : n + size]) for n in range(0, len(images), size))
+        return [self._parallel.sum(score, self._network, params, part) for part in parts]
 
 
 def train(
@@ -170,7 +169,7 @@ def train(
 
 
 def _means(parts: Sequence[Totals], prefix: str = "") -> Point:
-    loss, right, pixels = np.sum(jax.device_get(parts), 0, np.float64).tolist()
+    loss, right, pixels = map(math.fsum, zip(*jax.device_get(parts), strict=True))
     return {f"{prefix}loss": loss / max(pixels, 1), f"{prefix}accuracy": right / max(pixels, 1)}
 
 

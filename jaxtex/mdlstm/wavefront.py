@@ -74,7 +74,7 @@ class Wavefront:
         earlier_bands = (self.height - 1) // self.rows
         return earlier_bands * max(self.width + 1, self.rows) + self.width + self.rows
 
-    def step_at(self, y: Integer[Array, "..."], x: Integer[Array, "..."]) -> Integer[Array, "..."]:
+    def step_at(self, y: Array | int, x: Array | int) -> Array | int:
         """The step that reaches a pixel."""
         return y // self.rows * self.period + y % self.rows + x + 1
 
@@ -91,8 +91,9 @@ class Wavefront:
 
     def unskew(self, steps: Float[Array, "T C N"], direction: Direction) -> Float[Array, "H W B C"]:
         """The inverse of `skew`, and its transpose."""
-        y, x = self._turned(*jnp.indices((self.height, self.width)), direction)
-        index = self.step_at(y, x) * self.rows + y % self.rows
+        y, x = jnp.indices((self.height, self.width))
+        y, x = self._turned(y, x, direction)
+        index = y % self.rows + self.step_at(y, x) * self.rows
         pixels = _rows(steps.swapaxes(1, 2).reshape(self.steps * self.rows, -1), index)
         return pixels.reshape(self.height, self.width, self.batch, -1)
 
@@ -102,4 +103,5 @@ class Wavefront:
 
 
 def _rows(table: Array, index: Array) -> Array:
+    """`table[index]`, without the index checks."""
     return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)

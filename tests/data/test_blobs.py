@@ -47,6 +47,7 @@ def test_mosaics_are_seeded_and_labelled_in_name_order():
     ("samples", "message"),
     [
         ([[np.ones((4, 4))], []], "each class"),
+        ({"a": np.ones((4, 4, 3))}, "a list of"),
         ([[np.ones((4, 4))], [np.ones((4, 4, 3))]], "differ"),
     ],
 )

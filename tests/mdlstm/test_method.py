@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxtex
+from jaxtex.mdlstm.method import LSTMSegmenter
 from jaxtex.mdlstm.sweep import sweep_tile
 
 RNG = np.random.default_rng(0)
@@ -74,6 +75,17 @@ assert "orbax" not in sys.modules
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     np.testing.assert_array_equal(np.load(tmp_path / "shares.npy"), model.probabilities(image))
     assert jaxtex.load(tmp_path / "model.npz").summary() == model.summary()
+
+
+def test_the_first_file_format_keeps_its_meaning(shared):
+    """The names are spelt out: files that users have saved hold these."""
+    case = np.load(shared / "reference/rnnlib-small.npz")
+    names = "w_input", "w_row", "w_col", "bias", "peephole", "w_output", "bias_output"
+    arrays = {f"layer_0/{name}": case[name].astype("f4") for name in names}
+    arrays |= {"mean": np.full(3, 5, "f4"), "deviation": np.full(3, 2, "f4")}
+    segmenter = LSTMSegmenter.restore({"cell": "graves", "steps": 1}, arrays, {})
+    probabilities = jax.nn.softmax(-segmenter.costs(5 + 2 * case["image"]))
+    np.testing.assert_allclose(probabilities, case["probabilities"], atol=1e-5)
 
 
 @pytest.mark.parametrize("setting", [{"cell": "gru"}, {"steps": 0}, {"hidden": 10**6}])

@@ -86,15 +86,16 @@ def test_a_residual_layer_with_no_output_passes_its_input_on():
 
 @pytest.mark.parametrize("platform", ["tpu", "cuda"])
 def test_inference_and_a_training_step_lower_for_accelerators(platform, monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: platform)
     network, recipe = MDLSTM(**DEEP), Recipe()
     params = shapes(network)
+    images, labels = IMAGES[:, :4], LABELS[:, :4]  # A shape that was never traced for the CPU.
+    monkeypatch.setattr(jax, "default_backend", lambda: platform)
 
     def step(state):
-        return update(recipe, state, *gradient(network, state.params, IMAGES, LABELS))
+        return update(recipe, state, *gradient(network, state.params, images, labels))
 
     state = State(params, jax.eval_shape(recipe.transformation().init, params))
-    infer = jax.jit(network.apply).trace({"params": params}, IMAGES)
+    infer = jax.jit(network.apply).trace({"params": params}, images)
     for traced, loops in (infer, 2), (jax.jit(step).trace(state), 4):
         text = traced.lower(lowering_platforms=(platform,)).as_text()
         assert text.count("stablehlo.while") == loops  # One for each layer and pass.

@@ -93,6 +93,7 @@ def test_open_forget_gates_stay_finite_on_noise_and_on_black(kind, side):
     rng = np.random.default_rng(0)
     gates, peepholes, output = (w.astype("f4") / 5 for w in random_weights(rng, 1, 1, 1))
     gates[..., -1] = 0  # With no bias the state of a black image stays at 0; only its error grows.
+    gates[:, :, 3, :2] = 0.5  # The recurrent weights then add to that growth, in any cell.
     gates[:, :, 1:3] = peepholes[:, 1:3] = 0
     gates[:, :, 1:3, -1] = np.log(0.9 / 0.1)
     total = jax.jit(jax.value_and_grad(lambda w, x: sweep(Cell(kind), w, x).sum(), (0, 1)))

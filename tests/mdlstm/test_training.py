@@ -6,22 +6,15 @@ import numpy as np
 import pytest
 
 from jaxtex.errors import InputError
-from jaxtex.mdlstm import training
 from jaxtex.mdlstm.batches import shuffled
 from jaxtex.mdlstm.network import MDLSTM
 from jaxtex.mdlstm.recipes import PAPER_NETWORK, PAPER_RECIPE, Recipe
-from jaxtex.mdlstm.training import train
+from jaxtex.mdlstm.training import Trainer, train
 
 IMAGES = np.random.default_rng(0).standard_normal((8, 6, 7, 1), np.float32)
 LABELS = (IMAGES[..., 0] > 0).astype(np.int16)
 NETWORK, RECIPE = MDLSTM(hidden=3, classes=2), Recipe(steps=30, batch=2, period=10)
 BATCHES = shuffled((IMAGES, LABELS), RECIPE.batch, 0)
-cached_trainer = functools.cache(training.Trainer)
-
-
-@pytest.fixture(autouse=True)
-def _compile_once(monkeypatch):
-    monkeypatch.setattr(training, "Trainer", cached_trainer)
 
 
 def assert_same(left, right):
@@ -36,7 +29,7 @@ def test_the_tuned_recipe_learns():
 
 def test_the_papers_recipe_is_momentum_on_the_summed_loss():
     network = MDLSTM(hidden=3, classes=2, **PAPER_NETWORK)
-    trainer = training.Trainer(network, PAPER_RECIPE)
+    trainer = Trainer(network, PAPER_RECIPE)
     states = [trainer.start(1)]
     assert all(np.abs(part).max() <= 0.18 for part in jax.tree.leaves(states[0].params))
     losses = []
@@ -55,7 +48,7 @@ def test_the_papers_recipe_is_momentum_on_the_summed_loss():
 def test_a_batch_with_no_labelled_pixel_has_zero_loss_and_changes_nothing(ignored):
     trained = train(NETWORK, RECIPE, lambda step: (IMAGES[:2], np.full_like(LABELS[:2], ignored)))
     assert [point["loss"] for point in trained.curves] == [0, 0, 0]
-    assert_same(trained.params, training.Trainer(NETWORK, RECIPE, None).start(1).params)
+    assert_same(trained.params, Trainer(NETWORK, RECIPE).start(1).params)
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_it_resumes_exactly(tmp_path):
@@ -79,7 +72,7 @@ def test_early_stopping_returns_the_best_weights():
     contrary = IMAGES[:2], 1 - LABELS[:2]
     params, curves = train(NETWORK, recipe, BATCHES, validation=contrary)
     assert [point["step"] for point in curves] == [5, 10, 15]
-    (totals,) = training.Trainer(NETWORK, recipe, None).evaluate(params, contrary)
+    (totals,) = Trainer(NETWORK, recipe).evaluate(params, contrary)
     assert totals.loss / totals.pixels == pytest.approx(curves[0]["validation_loss"], rel=1e-5)
 
 
