@@ -9,13 +9,14 @@ if TYPE_CHECKING:
     from jaxtex.model import Segmenter
 
 METHODS = {
+    "af-plus": "jaxtex.af.plus.method:AFPlus",
     "af": "jaxtex.af.method:AccumulativeFiltering",
     "lbp": "jaxtex.af.method:LocalBinaryPatterns",
     "mdlstm": "jaxtex.mdlstm.method:LSTMSegmenter",
     "haralick-gray": "jaxtex.baselines.haralick:GrayHaralick",
     "haralick-color": "jaxtex.baselines.haralick:ColorHaralick",
 }
-DEFAULT_METHOD = "af"
+DEFAULT_METHOD = "af-plus"
 
 
 def segmenter_class(method: str) -> "type[Segmenter]":

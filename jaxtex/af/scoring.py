@@ -13,6 +13,7 @@ from jaxtyping import Array, ArrayLike
 from jaxtex.af.operators import Operator, Plan, apply
 from jaxtex.errors import InputError
 from jaxtex.ops import filters, histograms, tables
+from jaxtex.ops.fusion import stored
 from jaxtex.ops.intensity import grey
 from jaxtex.ops.windows import pick, window_sums
 
@@ -141,7 +142,7 @@ def _cell_counts(codes: Array, bins: int, cell: int) -> Array:
     rows = codes.reshape(-1, cell, 1, codes.shape[1])
     wanted = jnp.arange(bins, dtype=jnp.int16)[None, :, None]
     columns = sum((rows[:, y] == wanted).astype(jnp.int16) for y in range(cell))
-    columns = lax.optimization_barrier(columns).reshape(len(rows), bins, -1, cell)
+    columns = stored(columns).reshape(len(rows), bins, -1, cell)
     return sum(columns[..., x] for x in range(cell)).swapaxes(1, 2)
 
 

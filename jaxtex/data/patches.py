@@ -1,5 +1,6 @@
 """Equal patches of labelled images, and spatial splits of their labels, for model selection."""
 
+import collections
 import itertools
 from collections.abc import Sequence
 
@@ -15,6 +16,40 @@ def fill(image: np.ndarray, side: int) -> np.ndarray:
     return np.pad(image, padding + [(0, 0)] * (image.ndim - 2), "reflect")
 
 
+def fold_into(positions: np.ndarray, length: int) -> np.ndarray:
+    """The indices that positions fall on, in an axis that is reflected at both ends."""
+    period = max(2 * length - 2, 1)
+    return np.minimum(positions % period, -positions % period)
+
+
+def choose_patches(
+    labels: Sequence[np.ndarray], side: int, limit: int, rng: np.random.Generator
+) -> list[tuple[int, int, int]]:
+    """The image, top and left of square patches that hold labels.
+
+    Where there are more than `limit`, the classes take turns to pick one at random, so that rare
+    classes stay. Every class gets at least one turn.
+    """
+    corners: list[tuple[int, int, int]] = []
+    holders = collections.defaultdict(list)
+    for index, mask in enumerate(labels):
+        for y, x in itertools.product(*(range(0, length, side) for length in mask.shape)):
+            present = np.bincount(mask[y : y + side, x : x + side].ravel() + 1)[1:]
+            for label in np.flatnonzero(present):
+                holders[label].append(len(corners))
+            corners.append((index, y, x))
+    turns = itertools.zip_longest(*map(rng.permutation, holders.values()))
+    picks = [n for turn in turns for n in turn if n is not None]
+    count = max(limit, len(set(picks[: len(holders)])))
+    return [corners[n] for n in sorted(list(dict.fromkeys(picks))[:count])]
+
+
+def cut_labels(labels: np.ndarray, y: int, x: int, side: int) -> np.ndarray:
+    """A square of labels, unlabelled where it passes the edge."""
+    patch = labels[y : y + side, x : x + side]
+    return np.pad(patch, [(0, side - n) for n in patch.shape], constant_values=UNLABELLED)
+
+
 def cut_patches(
     images: Sequence[np.ndarray],
     labels: Sequence[np.ndarray],
@@ -22,27 +57,12 @@ def cut_patches(
     limit: int,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Stacks of square patches that hold labels, and those labels.
-
-    Where there are more than `limit`, the classes take turns to pick one at random, so that rare
-    classes stay. Every class gets at least one turn.
-    """
-    windows, holders = [], {}
-    for index, mask in enumerate(labels):
-        for y, x in itertools.product(*(range(0, length, side) for length in mask.shape)):
-            window = np.s_[y : y + side, x : x + side]
-            for label in np.flatnonzero(np.bincount(mask[window].ravel() + 1)[1:]):
-                holders.setdefault(label, []).append(len(windows))
-            windows.append((index, window))
-    turns = itertools.zip_longest(*map(rng.permutation, holders.values()))
-    picks = [n for turn in turns for n in turn if n is not None]
-    count = max(limit, len(set(picks[: len(holders)])))
-    chosen = [windows[n] for n in sorted(list(dict.fromkeys(picks))[:count])]
-    patch_labels = np.full((len(chosen), side, side), UNLABELLED, np.int16)
-    for patch, (index, window) in zip(patch_labels, chosen, strict=True):
-        mask = labels[index][window]
-        patch[: mask.shape[0], : mask.shape[1]] = mask
-    return np.stack([fill(images[index][window], side) for index, window in chosen]), patch_labels
+    """Stacks of the patches that `choose_patches` picks, and of their labels."""
+    corners = choose_patches(labels, side, limit, rng)
+    return (
+        np.stack([fill(images[index][y:, x:], side) for index, y, x in corners]),
+        np.stack([cut_labels(labels[index], y, x, side) for index, y, x in corners]),
+    )
 
 
 def stripes(labels: np.ndarray, count: int) -> np.ndarray:

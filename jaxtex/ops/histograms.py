@@ -14,20 +14,15 @@ from jaxtyping import Array, ArrayLike, Float, Int32
 
 from jaxtex.errors import InputError
 from jaxtex.ops import tables
-from jaxtex.ops.windows import Finish, pick, window_sums
+from jaxtex.ops.windows import Finish, covered, pick, window_sums
 
 LARGEST_COST = 24.0
 """-ln of the least probability that a code can have, so that no distance is infinite."""
 
 
-def _covered(length: int, radius: int) -> Array:
-    positions = jnp.arange(length)
-    return jnp.minimum(positions, radius) + jnp.minimum(positions[::-1], radius) + 1
-
-
 def _per_pixel(sums: Array, window: int) -> Array:
-    rows, columns = (_covered(length, window // 2) for length in sums.shape[:2])
-    return sums / (rows[:, None, None] * columns[None, :, None]).astype(jnp.float32)
+    rows, columns = (covered(jnp.arange(length), length, window) for length in sums.shape[:2])
+    return sums / (rows[:, None, None] * columns[None, :, None])
 
 
 @functools.partial(jax.jit, static_argnames=("bins", "window"))

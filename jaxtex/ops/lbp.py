@@ -7,7 +7,7 @@ compilation serves every (P, R) up to (40, 5).
 
 import functools
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -92,6 +92,11 @@ def grid_codes(image: Array) -> UInt8[Array, "H W"]:
     def at(y: int, x: int) -> Array:
         return padded[1 + y : 1 + y + height, 1 + x : 1 + x + width].astype(jnp.float32)
 
+    return neighbour_codes(at)
+
+
+def neighbour_codes(at: Callable[[int, int], Array]) -> UInt8[Array, "H W"]:
+    """The codes of a 3x3 grid, given the image moved by each (row, column) step in it."""
     threshold = at(0, 0) - _PIXEL_ROUNDING * jnp.abs(at(0, 0))
     return _code(_tally(jnp.int32(_START), ((at(*yx) >= threshold, True) for yx in _GRID)), 8)
 

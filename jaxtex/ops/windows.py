@@ -9,6 +9,7 @@ are needed and reduced at once, so no (H, W, K) array exists. Accelerators take 
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -25,10 +26,10 @@ Row = Callable[[Array], Int32[Array, "W K"]]
 Finish = Callable[[Int32[Array, "... K"]], Array]
 
 
-def check_window(window: int) -> None:
+def check_window(window: int, largest: int = MAX_WINDOW) -> None:
     """Refuses a window that has no centre or is past the limit."""
-    if not (1 <= window <= MAX_WINDOW and window % 2 == 1):
-        raise InputError(f"the window must be an odd number from 1 to {MAX_WINDOW}, not {window}")
+    if not (1 <= window <= largest and window % 2 == 1):
+        raise InputError(f"the window must be an odd number from 1 to {largest}, not {window}")
 
 
 def pick(array: Array, index: Array, axis: int = 0) -> Array:
@@ -36,14 +37,22 @@ def pick(array: Array, index: Array, axis: int = 0) -> Array:
     return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
 
 
+def covered(positions: Array, length: ArrayLike, window: ArrayLike) -> Array:
+    """How many of `length` rows, or columns, the window at each position covers; at least 1."""
+    radius = window // 2
+    count = jnp.minimum(positions, radius) + jnp.minimum(length - 1 - positions, radius) + 1
+    return jnp.maximum(count, 1).astype(jnp.float32)
+
+
 def window_sums(
     row: Row,
     height: int,
-    window: int,
+    window: Any,
     finish: Finish = lambda sums: sums,
     *,
     first: ArrayLike = 0,
     rows: int | None = None,
+    largest: int | None = None,
 ) -> Array:
     """`finish` of each pixel's window sums.
 
@@ -54,13 +63,14 @@ def window_sums(
       finish: reduces, or converts, the last axis of the sums.
       first: the first row of the result. It may be traced.
       rows: the number of rows in the result; by default, all.
+      largest: a bound on the window, which may then be traced.
     """
-    check_window(window)
+    check_window(largest or window)
     task = (row, height, window // 2, finish, rows or height)
     return lax.platform_dependent(
         jnp.asarray(first, jnp.int32),
         cpu=functools.partial(running_sums, *task),
-        default=functools.partial(integral_sums, *task),
+        default=functools.partial(integral_sums, *task, reach=(largest or window) // 2),
     )
 
 
@@ -69,7 +79,7 @@ def _inside(read: Callable[[Array], Array], length: int) -> Callable[[Array], Ar
 
 
 def running_sums(
-    row: Row, height: int, radius: int, finish: Finish, rows: int, first: Array
+    row: Row, height: int, radius: Any, finish: Finish, rows: int, first: Array
 ) -> Array:
     """The CPU's form of `window_sums`."""
     width, depth = jax.eval_shape(row, first).shape
@@ -101,11 +111,14 @@ def running_sums(
 
 
 def integral_sums(
-    row: Row, height: int, radius: int, finish: Finish, rows: int, first: Array
+    row: Row, height: int, radius: Any, finish: Finish, rows: int, first: Array, reach: int
 ) -> Array:
-    """The accelerators' form of `window_sums`."""
-    side = 2 * radius + 1
-    values = jax.vmap(_inside(row, height))(first + jnp.arange(-radius - 1, rows + radius))
-    down = values.cumsum(0)
-    across = jnp.pad(down[side:] - down[:-side], [(0, 0), (radius + 1, radius), (0, 0)]).cumsum(1)
-    return finish(across[:, side:] - across[:, :-side])
+    """The accelerators' form of `window_sums`. `reach` is at least the radius."""
+
+    def slide(padded: Array, axis: int) -> Array:
+        totals, length = padded.cumsum(axis), padded.shape[axis] - 2 * reach - 1
+        last = lax.dynamic_slice_in_dim(totals, reach + 1 + radius, length, axis)
+        return last - lax.dynamic_slice_in_dim(totals, reach - radius, length, axis)
+
+    values = jax.vmap(_inside(row, height))(first + jnp.arange(-reach - 1, rows + reach))
+    return finish(slide(jnp.pad(slide(values, 0), [(0, 0), (reach + 1, reach), (0, 0)]), 1))

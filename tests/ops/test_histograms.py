@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -50,7 +52,9 @@ def test_class_histograms_count_only_labelled_pixels():
     np.testing.assert_allclose(jaxtex.class_histograms(codes, labels, 3), expected, rtol=1e-6)
 
 
-@pytest.mark.parametrize("form", [windows.running_sums, windows.integral_sums])
+@pytest.mark.parametrize(
+    "form", [windows.running_sums, functools.partial(windows.integral_sums, reach=5)]
+)
 @pytest.mark.parametrize(("first", "rows"), [(0, 70), (33, 20)])
 def test_window_sums_stay_exact_when_a_running_total_wraps(form, first, rows):
     values = np.random.default_rng(0).integers(0, 2**31 // 49, (70, 90, 2), np.int32)

@@ -1,0 +1,111 @@
+"""Times LBP, segmenting and the greedy search beside scikit-image and OpenCV."""
+
+import functools
+import resource
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+from ml_collections import ConfigDict
+from skimage.feature import local_binary_pattern
+
+import jaxtex
+from experiments import runner, timing
+from experiments.peers import skimage_opencv as peer
+from jaxtex import Operator
+from jaxtex.data.vistex import TextureSet
+
+OPERATORS = [
+    Operator(),
+    *(Operator(lowpass=size) for size in peer.SIZES),
+    *(Operator(highpass=size) for size in peer.SIZES),
+]
+Row = list[str]
+
+
+def _row(job: str, cold: float, ours: float, theirs: float) -> Row:
+    return [
+        job,
+        f"{cold:.2f}",
+        f"{ours * 1e3:,.1f}",
+        f"{theirs * 1e3:,.0f}",
+        f"{theirs / ours:.0f}x",
+    ]
+
+
+def _race(job: str, ours: Callable, theirs: Callable, repeats: int) -> Row:
+    return _row(
+        job, timing.once(ours), timing.warm(ours, 10 * repeats), timing.warm(theirs, repeats)
+    )
+
+
+def _image_rows(config: ConfigDict, data: TextureSet, side: int) -> Iterator[Row]:
+    image = np.pad(data.test_mosaics(1)[0][0], (0, side), "wrap")[:side, :side].copy()
+    repeats = 5 if side <= 512 else 1
+    for points, radius in ((8, 1.0), (24, 3.0)):
+        yield _race(
+            f"lbp_riu2 ({points}, {radius:g}), {side}x{side}",
+            functools.partial(jaxtex.lbp_riu2, image, points, radius),
+            functools.partial(local_binary_pattern, image, points, radius, "uniform"),
+            repeats,
+        )
+    for window in config.windows:
+        model = jaxtex.fit_textures(data.samples(), "af", operators=OPERATORS, window=window)
+        yield _race(
+            f"segment, window {window}, {side}x{side}",
+            functools.partial(model.segment, image),
+            functools.partial(peer.skimage_opencv(image.shape, config.textures, window), image),
+            repeats,
+        )
+
+
+def _search(config: ConfigDict, data: TextureSet, every: int, leaders: int) -> float:
+    return 100 * jaxtex.greedy_search(
+        data.training(),
+        data.search_mosaics(config.mosaics),
+        jaxtex.bank()[::every],
+        stages=config.stages,
+        window=config.window,
+        own_classes=True,
+        leaders=leaders,
+    ).accuracies[-1].mean()  # fmt: skip
+
+
+def _search_row(config: ConfigDict, data: TextureSet) -> Row:
+    """Ours is one whole search, compiling included. The peer's is scaled from a sample."""
+    ours = timing.once(lambda: _search(config, data, config.every, config.leaders))
+    image, truth = (stack[0] for stack in data.search_mosaics(1))
+    rng = np.random.default_rng(0)
+    chosen, table = (rng.random(shape, np.float32) for shape in ((*truth.shape, 4), (10, 4)))
+    codes = np.asarray(jaxtex.lbp_riu2(image))
+    trial = timing.warm(lambda: peer.search_trial(chosen, table, codes, truth, config.window), 200)
+    trials = sum(len(jaxtex.bank()[:: config.every]) - stage for stage in range(config.stages))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return _row(f"search (peak {peak:.1f} GB)", ours, ours, trial * trials * config.mosaics)
+
+
+def main(config: ConfigDict, workdir: Path) -> None:
+    warnings.filterwarnings("ignore", "Applying `local_binary_pattern` to floating-point")
+    data = TextureSet.read(config.data, config.textures, seed=config.seed)
+    rows = [runner.step(workdir / "search.json", lambda: _search_row(config, data))]
+    for side in config.sides:
+        rows += runner.step(
+            workdir / f"{side}.json", lambda s=side: [*_image_rows(config, data, s)]
+        )
+    runner.write_table(workdir / "speed.md", ["job", "cold, s", "ms", "peer, ms", "ratio"], rows)
+
+    small = len(jaxtex.bank()[:: config.small_every])
+    ends = runner.step(
+        workdir / "screening.json",
+        lambda: [_search(config, data, config.small_every, n) for n in (config.leaders, small)],
+    )
+    runner.write_table(
+        workdir / "screening.md",
+        ["candidates", "screened, %", "exhaustive, %"],
+        [[small, *(f"{end:.3f}" for end in ends)]],
+    )
+
+
+if __name__ == "__main__":
+    runner.run(main)

@@ -1,0 +1,204 @@
+"""The code maps of af-plus: measures of brightness, structure and colour at four scales.
+
+Every filter has finite support, so an image is encoded in blocks of one size. That stays in the
+cache, and one compilation serves every image. Blurs are 3x3 binomial, dilated at each level.
+"""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float, UInt8
+
+from jaxtex.data.patches import fold_into
+from jaxtex.ops.fusion import stored
+from jaxtex.ops.lbp import neighbour_codes
+from jaxtex.threads import in_parallel
+
+BINS = 28
+BLOCK = 128
+LEVELS = 4
+REACH = 5 * 2 ** (LEVELS - 1)
+
+_STEP = 2 ** (LEVELS - 1)  # The longest distance between the pixels that a measure compares.
+_PER_LEVEL = 15  # Grey maps. The first is LBP.
+
+
+class Encoder(NamedTuple):
+    """What turns pixels into codes.
+
+    Attributes:
+      mixing: maps a pixel's channels to grey, in about 0..255, and to its colour planes.
+      offset: is added to those planes.
+      centres: the median of each measure in the training images.
+      spreads: the width of each measure there.
+    """
+
+    mixing: Float[ArrayLike, "C P"]
+    offset: Float[ArrayLike, " P"]
+    centres: Float[ArrayLike, " N"]
+    spreads: Float[ArrayLike, " N"]
+
+    def planes(self, pixels: Array) -> list[Array]:
+        """Grey and the colour planes of (..., C) pixels."""
+        channels = jnp.unstack(pixels.astype(jnp.float32), axis=-1)
+        return [
+            sum((w * channel for w, channel in zip(weights, channels, strict=True)), offset)
+            for weights, offset in zip(jnp.transpose(self.mixing), self.offset, strict=True)
+        ]
+
+    def exposed(self, gain: Any, shift: Any) -> "Encoder":
+        """An encoder that multiplies the image by `gain` and adds `shift` grey levels."""
+        to_grey = np.arange(np.size(self.offset)) == 0
+        offset = self.offset * gain + to_grey.astype(np.float32) * shift
+        return self._replace(mixing=self.mixing * gain, offset=offset)
+
+
+def map_levels(planes: int) -> np.ndarray:
+    """The level of each code map, for grey and `planes - 1` colour planes. Level 0 is finest."""
+    grey = np.r_[np.arange(LEVELS).repeat(_PER_LEVEL), LEVELS, LEVELS]
+    return np.r_[grey, np.repeat([1, 1, 2, 3, 0, 1, 0], planes - 1), [2] * 3 * (planes == 3)]
+
+
+def shade_maps(codes: Array) -> list[Array]:
+    """The maps of lightly blurred grey and of the first two colour planes, among all the codes."""
+    first_colour = LEVELS * _PER_LEVEL + 2
+    return [codes[_PER_LEVEL + 1], *codes[first_colour : first_colour + 2]]
+
+
+def surroundings(image: Any, y: int, x: int, height: int = BLOCK, width: int = BLOCK) -> Any:
+    """The pixels that the codes of a rectangle depend on, from a NumPy or JAX image."""
+    rows = fold_into(np.arange(y - REACH, y + height + REACH), image.shape[0])
+    columns = fold_into(np.arange(x - REACH, x + width + REACH), image.shape[1])
+    part = image[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    return part.take(rows - rows.min(), 0).take(columns - columns.min(), 1)
+
+
+def encode_area(
+    encoder: Encoder, image: np.ndarray, origin: Sequence[int], shape: Sequence[int]
+) -> UInt8[np.ndarray, "N H W"]:
+    """The codes of a rectangle of an image, block by block. Past the image they mean nothing."""
+    codes = np.zeros((np.size(encoder.centres), *shape), np.uint8)
+
+    def fill(corner: tuple[int, ...]) -> None:
+        y, x = corner
+        target = codes[:, y : y + BLOCK, x : x + BLOCK]
+        block = encode_block(encoder, surroundings(image, origin[0] + y, origin[1] + x))[0]
+        target[...] = np.asarray(block)[:, : target.shape[1], : target.shape[2]]
+
+    real = np.minimum(shape, np.subtract(image.shape[:2], origin))
+    list(in_parallel(fill, itertools.product(*(range(0, length, BLOCK) for length in real))))
+    return codes
+
+
+@jax.jit
+def encode_block(encoder: Encoder, pixels: Array) -> tuple[UInt8[Array, "N H W"], Array]:
+    """The codes inside some `surroundings`, and a sample of the measures that they quantise.
+
+    A measure is centred, squashed into -1..1 and cut evenly, so its bins fill about equally.
+    """
+    measures = stored(_measures(encoder.planes(pixels)))
+    scaled = (measures - encoder.centres[:, None, None]) / encoder.spreads[:, None, None]
+    ordinal = jnp.clip((scaled / (1 + jnp.abs(scaled)) + 1) * (BINS / 2), 0, BINS - 1)
+    index = jnp.arange(len(measures))[:, None, None]
+    is_lbp = (index < LEVELS * _PER_LEVEL) & (index % _PER_LEVEL == 0)
+    codes = jnp.where(is_lbp, measures * ((BINS - 1) / 9), ordinal)
+    return codes.astype(jnp.uint8), measures[:, ::8, ::8]
+
+
+def _crop(plane: Array, shape: Sequence[int], y: int = 0, x: int = 0) -> Array:
+    """The middle of a plane, or a rectangle moved from there."""
+    top, left = (plane.shape[-2] - shape[0]) // 2 + y, (plane.shape[-1] - shape[1]) // 2 + x
+    return plane[..., top : top + shape[0], left : left + shape[1]]
+
+
+def _blur(plane: Array, step: int) -> Array:
+    shape = [length - 2 * step for length in plane.shape[-2:]]
+    taps = {-step: 0.25, 0: 0.5, step: 0.25}
+    terms = [taps[y] * taps[x] * _crop(plane, shape, y, x) for y in taps for x in taps]
+    return stored(sum(terms[1:], terms[0]))
+
+
+def _pyramid(plane: Array, levels: int) -> list[Array]:
+    steps = (2**level for level in range(levels))
+    return list(itertools.accumulate(steps, _blur, initial=stored(plane)))
+
+
+def _measures(planes: list[Array]) -> Float[Array, "N H W"]:
+    shape = [length - 2 * REACH for length in planes[0].shape]
+    pyramid = _pyramid(planes[0], LEVELS + 1)
+    contrasts = []
+    for level, (fine, coarse) in enumerate(itertools.pairwise(pyramid[: LEVELS + 1])):
+        detail = jnp.abs(_crop(fine, coarse.shape) - coarse)
+        contrasts.append(_crop(_blur(_blur(detail, 2**level), 2 ** (level + 1)), shape))
+    levels = jnp.stack([_crop(plane, [n + 2 * _STEP for n in shape]) for plane in pyramid])
+    greys = _crop(levels, shape)
+    contrast = jnp.stack(contrasts)
+    ratio = contrast / (jnp.roll(contrast, -1, 0) + 0.1)
+    inputs = levels[:LEVELS], greys[1:-1], contrast, ratio, 2 ** jnp.arange(LEVELS)
+    structure = lax.map(lambda level: _structure(*level), inputs).reshape(-1, *shape)
+    widest = jnp.stack([greys[-1], greys[-2] - greys[-1]])
+    return jnp.concatenate([structure, widest, *_colour(planes[1:], greys)])
+
+
+def _structure(plane: Array, coarser: Array, contrast: Array, ratio: Array, step: Array) -> Array:
+    """The grey measures of one level, from pixels that lie `step` apart."""
+
+    def at(y: int, x: int) -> Array:
+        start = _STEP + y * step, _STEP + x * step
+        return lax.dynamic_slice(plane, start, coarser.shape, allow_negative_indices=False)
+
+    def balance(one: Array, other: Array) -> Array:
+        return (one**2 - other**2) / (one**2 + other**2 + 1e-3)
+
+    centre = at(0, 0)
+    across, down = at(0, 1) - at(0, -1), at(1, 0) - at(-1, 0)
+    bend_across, bend_down = at(0, 1) + at(0, -1) - 2 * centre, at(1, 0) + at(-1, 0) - 2 * centre
+    corners = at(1, 1) + at(-1, -1) + at(1, -1) + at(-1, 1)
+    measures = [
+        neighbour_codes(at).astype(jnp.float32),
+        centre,
+        centre - coarser,
+        (centre - coarser) / (contrast + 0.2),
+        across,
+        down,
+        balance(across, down),
+        balance(at(1, 1) - at(-1, -1), at(1, -1) - at(-1, 1)),
+        bend_across,
+        bend_down,
+        at(1, 1) + at(-1, -1) - at(1, -1) - at(-1, 1),
+        corners - 4 * centre - 2 * (bend_across + bend_down),
+        contrast,
+        contrast / (jnp.abs(coarser) + 4),
+        ratio,
+    ]
+    return jnp.stack(stored(measures))
+
+
+def _colour(planes: list[Array], greys: Array) -> list[Array]:
+    """Each colour plane alone, over brightness, and as detail beside the grey detail."""
+    if not planes:
+        return []
+    shape = greys.shape[1:]
+    pyramid = _pyramid(_crop(jnp.stack(planes), [n + 14 for n in shape]), 3)
+    raw, fine, smooth, wide = (_crop(plane, shape) for plane in pyramid)
+    light = jnp.abs(greys[:, None]) + 8
+    detail, grey_detail = raw - fine, (greys[0] - greys[1])[None]
+    measures = [
+        fine,
+        raw / light[0],
+        smooth / light[2],
+        wide / light[3],
+        detail,
+        fine - smooth,
+        detail * grey_detail / (detail**2 + grey_detail**2 + 1),
+    ]
+    if len(planes) == 2:
+        red, blue = smooth[:1], smooth[1:]
+        hue = red / (jnp.abs(red) + jnp.abs(blue) + 1)
+        measures += [hue, (red + 0.7 * blue) / light[2], (red - 0.7 * blue) / light[2]]
+    return stored(measures)

@@ -1,0 +1,165 @@
+"""Chooses window and smoothing, and calibrates, on labels that the tables have not seen."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxtex.af.plus import decision
+from jaxtex.af.plus.decision import Rule
+from jaxtex.af.plus.learning import minimise
+from jaxtex.af.plus.scenes import Scene
+from jaxtex.progress import Progress
+from jaxtex.threads import in_parallel
+
+_PIXELS = 4096  # Held-out pixels drawn from one fold of one scene.
+_TRIALS = 16
+_CALIBRATION_PIXELS = 8192
+_TIE = 0.003  # Scores closer than this are equally good.
+_USUAL_WINDOW = 5
+_HANDICAP = {-1: 0.005, 0: 0.0, 1: 0.02}  # Of windows below, at and above the usual one.
+_PRIOR = np.array([0.5, 0.2, 0.5, 0.5], np.float32)  # Calibration weights where data is scant.
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """The choice, each class's held-out accuracy with it, and the weights of `decision.clues`."""
+
+    window: int
+    strength: float
+    accuracy: np.ndarray
+    calibration: np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class _Trial:
+    """Held-out pixels of one fold of one scene. Each stands for `weight` labelled pixels."""
+
+    codes: np.ndarray
+    extent: np.ndarray
+    fold: int
+    pixels: np.ndarray
+    truth: np.ndarray
+    weight: np.ndarray
+
+
+def validate(
+    scenes: Sequence[Scene],
+    codes: Sequence[np.ndarray],
+    tables: Mapping[int, np.ndarray],
+    strengths: Sequence[float],
+    progress: Progress,
+) -> Report:
+    """Tries each window with each strength. `tables[window][f]` have not seen fold f."""
+    classes = next(iter(tables.values())).shape[-1]
+    trials = _trials(scenes, codes, classes)
+    truth = np.concatenate([trial.truth for trial in trials]).astype(np.intp)
+    weight = np.concatenate([trial.weight for trial in trials])
+    choices = [(window, strength) for window in tables for strength in strengths]
+
+    def rule(trial: _Trial, window: int, strength: Sequence[float] | float) -> Rule:
+        return Rule(tables[window][trial.fold], np.int32(window), np.array(strength, np.float32))
+
+    def label(trial: _Trial) -> np.ndarray:
+        rules = (rule(trial, window, strengths) for window in tables)
+        return np.concatenate([_labels(r, trial.codes, trial.extent) for r in rules])
+
+    labelled = list(in_parallel(label, progress(trials, "Validating")))
+    guesses = np.hstack(
+        [
+            all.reshape(len(choices), -1)[:, t.pixels]
+            for all, t in zip(labelled, trials, strict=True)
+        ]
+    )
+    confusions = np.stack(
+        [np.bincount(truth * classes + guess, weight, classes**2) for guess in guesses]
+    ).reshape(-1, classes, classes)
+    best = _choose(_scores(confusions).reshape(len(tables), -1), list(tables))
+
+    def gather(n: int) -> np.ndarray:
+        trial = trials[n]
+        inputs = trial.codes, trial.extent, labelled[n][best], trial.pixels
+        return np.asarray(_clues(rule(trial, *choices[best]), *inputs))
+
+    clues = np.concatenate(list(in_parallel(gather, range(len(trials)))), -1)
+    drawn = np.random.default_rng(0).choice(
+        len(truth), _CALIBRATION_PIXELS, p=weight / weight.sum()
+    )
+    calibration = np.asarray(_calibrate(clues[..., drawn], truth[drawn].astype(np.int32)))
+    accuracy = confusions[best].diagonal() / np.maximum(confusions[best].sum(1), 1e-9)
+    return Report(*choices[best], accuracy, calibration)
+
+
+def _trials(scenes: Sequence[Scene], codes: Sequence[np.ndarray], classes: int) -> list[_Trial]:
+    """Some folds of some scenes: first any that add a class, so that every class is scored."""
+    rng = np.random.default_rng(0)
+    needed, spare, seen = [], [], np.zeros(classes, bool)
+    for index, fold in rng.permutation([(n, f) for n in range(len(scenes)) for f in (0, 1)]):
+        scene = scenes[index]
+        pixels = np.flatnonzero(scene.folds == fold)
+        present = np.bincount(scene.labels.ravel()[pixels], minlength=classes) > 0
+        if present.any():
+            (needed if (present & ~seen).any() else spare).append((index, fold, pixels))
+            seen |= present
+    trials = []
+    for index, fold, pixels in needed + spare[: max(_TRIALS - len(needed), 0)]:
+        labels = scenes[index].labels.ravel()
+        areas = np.bincount(labels[pixels])[labels[pixels]]
+        chance = 1 / areas / (1 / areas).sum()  # Rare classes are drawn as often as common ones.
+        drawn = rng.choice(len(pixels), _PIXELS, p=chance)
+        held_out = pixels[drawn].astype(np.int32)
+        weight = 1 / (chance[drawn] * _PIXELS)
+        extent = scenes[index].extent
+        trials.append(_Trial(codes[index], extent, fold, held_out, labels[held_out], weight))
+    return trials
+
+
+def _scores(confusions: np.ndarray) -> np.ndarray:
+    """The mean of accuracy and mean IoU. The second falls if smoothing wipes out a thin phase."""
+    right = np.diagonal(confusions, axis1=1, axis2=2)
+    union = confusions.sum(1) + confusions.sum(2) - right
+    return (right.sum(1) / confusions.sum((1, 2)) + (right / np.maximum(union, 1e-9)).mean(1)) / 2
+
+
+def _choose(scores: np.ndarray, windows: Sequence[int]) -> int:
+    """The flat index of the best of (windows, strengths) scores.
+
+    Scribbles keep clear of boundaries, so they miss what a wide window costs there: it has to win
+    clearly. Among strengths that tie, the middle one is furthest from failing.
+    """
+    handicaps = [_HANDICAP[np.sign(window - _USUAL_WINDOW)] for window in windows]
+    row = int(np.argmax(scores.max(1) - handicaps))
+    ties = np.flatnonzero(scores[row] >= scores[row].max() - _TIE)
+    return row * scores.shape[1] + int(ties[len(ties) // 2])
+
+
+def _shares(rule: Rule, codes: Array, extent: Array) -> Array:
+    return decision.evidence(rule, codes, extent, jnp.ones(jnp.shape(rule.tables)[-1], bool))
+
+
+@jax.jit
+def _labels(rule: Rule, codes: Array, extent: Array) -> Array:
+    """The labels under each of the rule's strengths."""
+    shares = _shares(rule, codes, extent)
+    cells = decision.cells_of(shares, codes, extent)
+    labels = jax.lax.map(lambda price: decision.decide(shares, cells, price, extent), rule.strength)
+    return labels.astype(jnp.uint8)
+
+
+@jax.jit
+def _clues(rule: Rule, codes: Array, extent: Array, labels: Array, pixels: Array) -> Array:
+    clues = decision.clues(_shares(rule, codes, extent), labels, extent)
+    return jnp.stack([clue.reshape(len(clue), -1)[:, pixels] for clue in clues])
+
+
+@jax.jit
+def _calibrate(clues: Array, truth: Array) -> Array:
+    def loss(weights: Array) -> Array:
+        logits = jax.nn.log_softmax(-decision.calibrated_costs(weights, list(clues)), 0)
+        surprise = -jnp.take_along_axis(logits, truth[None], 0).mean()
+        return surprise + 2e-3 * ((weights - _PRIOR) ** 2).sum()
+
+    return minimise(loss, jnp.asarray(_PRIOR), 15)
