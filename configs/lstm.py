@@ -2,7 +2,7 @@
 
     python -m experiments.lstm --config=configs/lstm.py --workdir=runs/lstm
 
-The tuned recipe at h = 30 sees 16,000 images in about 13 minutes on 2 CPU cores; docs/lstm.md has
+The tuned recipe at h = 30 sees 16,000 images in 12 to 16 minutes on 2 CPU cores; docs/lstm.md has
 the scores. Variants, which combine with commas:
 
     paper           RNNLIB's cell, initial weights and recipe
