@@ -89,6 +89,10 @@ class Segmenter(abc.ABC):
         """The cheapest class at each pixel of a tile. Methods override this to go faster."""
         return jnp.argmin(self.tile_costs(inputs, allowed), -1)
 
+    def limited_to(self, allowed: Bool[Array, " K"] | None) -> Self:
+        """The segmenter to prepare tiles with, for methods in which that depends on `allowed`."""
+        return self
+
     @abc.abstractmethod
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """All that a model file must hold: JSON values, and arrays."""
@@ -115,13 +119,13 @@ class Segmenter(abc.ABC):
         self, image: ArrayLike, allowed: Bool[Array, " K"] | None = None
     ) -> Float[Array, "H W K"]:
         """The cost of each class at each pixel. Works under `jit` and `vmap`."""
-        return self.tile_costs(self.whole(jnp.atleast_3d(image)), allowed)
+        return self.tile_costs(self.limited_to(allowed).whole(jnp.atleast_3d(image)), allowed)
 
     def labels(
         self, image: ArrayLike, allowed: Bool[Array, " K"] | None = None
     ) -> Integer[Array, "H W"]:
         """The index of the cheapest class at each pixel. Works under `jit` and `vmap`."""
-        return self.tile_labels(self.whole(jnp.atleast_3d(image)), allowed)
+        return self.tile_labels(self.limited_to(allowed).whole(jnp.atleast_3d(image)), allowed)
 
 
 def forbid(costs: Float[Array, "*B K"], allowed: Bool[Array, " K"] | None) -> Float[Array, "*B K"]:

@@ -162,7 +162,7 @@ class Model:
                 tile.region,
                 np.asarray(function(self.segmenter, tile.inputs, allowed))[tile.keep],
             ),
-            self.segmenter.tiles(pixels, memory),
+            self.segmenter.limited_to(allowed).tiles(pixels, memory),
         )
 
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Integer
 
-from jaxtex.af.operators import Operator, encode
+from jaxtex.af.operators import CodeMap, Operator, encode
 from jaxtex.af.settings import AFSettings, LBPSettings
 from jaxtex.af.training import choose_operators, fit_histograms
 from jaxtex.model import Examples, Segmenter, Tile, forbid
@@ -19,8 +19,10 @@ from jaxtex.ops.histograms import summed_costs
 from jaxtex.ops.windows import Finish
 from jaxtex.progress import Progress
 from jaxtex.threads import WORKERS
+from jaxtex.tiling import bucket
 
 _STRIP_PIXELS = 2**16  # Less than this is not worth a thread.
+_PADDED_PIXELS = 2**22  # Past this, compiling costs less than padding.
 
 
 @jax.tree_util.register_dataclass
@@ -29,6 +31,7 @@ class _Strip:
     """Some rows of an image. Ideal filters see the whole image, so all of it is encoded."""
 
     codes: Array
+    extent: ArrayLike  # The image's height and width. The codes may be padded.
     first: ArrayLike
     rows: int = dataclasses.field(metadata={"static": True})
 
@@ -61,18 +64,31 @@ class AccumulativeFiltering(Segmenter):
         return np.shape(self.histograms[0])[0]
 
     def whole(self, image: ArrayLike) -> _Strip:
-        return _Strip(encode(image, self.operators), 0, np.shape(image)[0])
+        return _Strip(
+            encode(image, self.operators), np.array(np.shape(image)[:2]), 0, np.shape(image)[0]
+        )
 
     def tiles(self, image: np.ndarray, memory: int) -> Iterator[Tile]:
-        codes = encode(image, self.operators)
-        height, width = image.shape[:2]
+        codes, extent = encode(self._in_a_common_size(image), self.operators), image.shape[:2]
+        _, height, width = codes.shape
         bytes_in_flight = height * width * 16 * tables.lanes(self.classes) * (WORKERS + 1)
         threads = min(WORKERS, math.ceil(height * width / _STRIP_PIXELS))
         rows = math.ceil(height / max(threads, math.ceil(bytes_in_flight / memory)))
-        for first in range(0, height, rows):
-            kept = min(rows, height - first)
-            region = slice(first, first + kept), slice(0, width)
-            yield Tile(region, (slice(0, kept), region[1]), _Strip(codes, first, rows))
+        for first in range(0, extent[0], rows):
+            kept = min(rows, extent[0] - first)
+            region = slice(first, first + kept), slice(0, extent[1])
+            strip = _Strip(codes, np.array(extent), first, rows)
+            yield Tile(region, (slice(0, kept), region[1]), strip)
+
+    def _in_a_common_size(self, image: np.ndarray) -> np.ndarray:
+        """Pads an image so that few sizes are compiled, where that changes no code."""
+        plans = [operator.plan(image.shape[:2]) for operator in self.operators]
+        is_local = all(band is None and not isinstance(kind, CodeMap) for band, kind in plans)
+        if not is_local or image.shape[0] * image.shape[1] > _PADDED_PIXELS:
+            return image
+        reach = math.ceil(max(operator.radius or 1 for operator in self.operators))
+        padding = [(0, 0 if bucket(n) == n else bucket(n + reach) - n) for n in image.shape[:2]]
+        return np.pad(image, [*padding, (0, 0)], "reflect")
 
     def tile_costs(
         self, inputs: _Strip, allowed: Bool[Array, " K"] | None
@@ -95,7 +111,7 @@ class AccumulativeFiltering(Segmenter):
 
     def _sums(self, strip: _Strip, finish: Finish) -> tuple[Array, Array]:
         return summed_costs(
-            strip.codes, self.histograms, self.window, finish, strip.first, strip.rows
+            strip.codes, self.histograms, self.window, finish, strip.first, strip.rows, strip.extent
         )
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

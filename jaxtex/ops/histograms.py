@@ -87,11 +87,13 @@ def summed_costs(
     finish: Finish,
     first: ArrayLike = 0,
     rows: int | None = None,
+    extent: Any = None,
 ) -> tuple[Array, Array]:
     """`finish` of the fixed-point window sums of Eq. 5, and the cost of one fixed-point unit.
 
     Eq. 5 is linear in the window's histogram, so costs are looked up per pixel and summed over
-    the code maps first, and the window is summed once. `first` and `rows` choose a strip.
+    the code maps first, and the window is summed once. `first` and `rows` choose a strip, and
+    `extent` is the height and width of the image in code maps that are padded.
     """
     costs = [cost_table(histogram) for histogram in histograms]
     unit = tables.fixed_point_unit(sum(cost.max() for cost in costs), window)
@@ -104,7 +106,12 @@ def summed_costs(
     )
 
     def row(y: Array) -> Array:
-        return tables.look_up([pick(code, y - top) for code in maps], merged)
+        values = tables.look_up([pick(code, y - top) for code in maps], merged)
+        if extent is None:
+            return values
+        return jnp.where(
+            (y < extent[0]) & (jnp.arange(len(values))[:, None] < extent[1]), values, 0
+        )
 
     return window_sums(row, height, window, finish, first=first, rows=rows), unit
 

@@ -1,11 +1,18 @@
-"""From code maps to labels: one table look-up, a window, and Potts regularisation.
+"""From code maps to labels, in three steps.
 
-Arrays are (K, H, W) here, so that vector registers run along rows whatever the class count. Window
-and strength are traced: a new fit needs no new compilation. `extent` is the height and width of
-the real image in a padded tile, and nothing outside it has any effect.
+1. `evidence`: one table look-up and a window give each pixel's class probabilities.
+2. `context`: a Potts model labels a coarse grid of cells.
+3. `choose`: the cells set a prior for each pixel, and its own evidence weighs in. So a boundary can
+   follow the evidence inside a cell, and a thin phase stays where the smoothing is weak.
+
+Only the second step needs more than a small block at a time. Arrays are (K, H, W), so that vector
+registers run along rows whatever the class count. Window and strength are traced, so a new fit
+needs no new compilation.
 """
 
-from typing import NamedTuple
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,15 +23,13 @@ from jaxtex.af.plus.maps import shade_maps
 from jaxtex.ops import tables
 from jaxtex.ops.fusion import stored
 from jaxtex.ops.potts import potts_messages
-from jaxtex.ops.windows import covered, pick, window_sums
+from jaxtex.ops.windows import pick, window_sums
 
 CELL = 4
-"""The Potts model works on cells of this side."""
 MAX_WINDOW = 65
-CONTEXT_REACH = 8 * CELL
 
 _FLOOR = 1e-3  # The least probability of a class at a pixel: no odd pixel can veto a region.
-_EDGE = 2.5  # The step between cells, in codes, that halves the price of a boundary.
+_EDGE = 2.5  # The step between cells, in codes, that about halves the price of a boundary.
 _MAPS_PER_PASS = 16
 _TINY = 1e-30
 
@@ -38,141 +43,126 @@ class Rule(NamedTuple):
       strength: the price of one pixel of boundary.
     """
 
-    tables: Float[ArrayLike, "N bins K"]
-    window: ArrayLike
-    strength: ArrayLike
+    tables: Float[Any, "N bins K"]
+    window: Any
+    strength: Any
 
 
-def _inside(shape: tuple[int, ...], extent: Array) -> Bool[Array, "H W"]:
-    return (jnp.arange(shape[0]) < extent[0])[:, None] & (jnp.arange(shape[1]) < extent[1])[None]
+class Cells(NamedTuple):
+    """The means over each cell of the classes' costs, and of the codes that show edges."""
+
+    costs: Float[Any, "K h w"]
+    shades: Float[Any, "S h w"]
+
+
+def halo_for(window: int) -> int:
+    """How far codes must reach past the pixels that get evidence. Usual windows share a value."""
+    return max(8, window // 2)
+
+
+@jax.jit(static_argnames="halo")
+def evidence(
+    rule: Rule, codes: UInt8[Array, "N _ _"], allowed: Bool[Array, " K"], halo: int
+) -> tuple[Float[Array, "K H W"], Cells]:
+    """Each class's probability from the window around each pixel, and the cells of those pixels."""
+    unit = tables.fixed_point_unit(jnp.abs(rule.tables).max((1, 2)).sum(), rule.window)
+    costs = _summed_costs(codes, jax.vmap(tables.to_fixed_point, (0, None))(rule.tables, unit))
+    row, height = functools.partial(pick, costs), len(costs)
+    sums = window_sums(
+        row, height, rule.window, first=halo, rows=height - 2 * halo, largest=2 * halo + 1
+    )
+    sums = stored(sums[:, halo:-halo, : len(allowed)].transpose(2, 0, 1))
+    logits = jnp.where(allowed[:, None, None], sums * (-unit / rule.window**2), -jnp.inf)
+    shares = jax.nn.softmax(logits, 0) + _FLOOR * allowed[:, None, None]
+    shades = jnp.stack(shade_maps(codes))[:, halo:-halo, halo:-halo].astype(jnp.float32)
+    return shares, Cells(_pool(-jnp.log(shares + _TINY)), _pool(shades))
 
 
 def _summed_costs(codes: Array, fixed: Array) -> Array:
     """The look-up, a few maps at a time: a CPU's cache cannot stream all of them at once."""
     total = jnp.int32(0)
     for first in range(0, len(codes), _MAPS_PER_PASS):
-        group = (
-            list(codes[first : first + _MAPS_PER_PASS]),
-            list(fixed[first : first + _MAPS_PER_PASS]),
-        )
-        maps, merged = tables.merge(*group) if fixed.shape[-1] <= 8 else group
-        total = stored(total + tables.look_up(maps, stored(merged)))
+        maps, parts = (list(array[first : first + _MAPS_PER_PASS]) for array in (codes, fixed))
+        if fixed.shape[-1] <= 8:
+            maps, parts = tables.merge(maps, parts)
+        total = stored(total + tables.look_up(maps, stored(parts)))
     return total
 
 
-def evidence(
-    rule: Rule, codes: UInt8[Array, "N H W"], extent: Array, allowed: Bool[Array, " K"]
-) -> Float[Array, "K H W"]:
-    """Each class's probability, from the window around each pixel alone."""
-    classes = jnp.shape(rule.tables)[-1]
-    height, width = codes.shape[1:]
-    unit = tables.fixed_point_unit(jnp.abs(rule.tables).max((1, 2)).sum(), rule.window)
-    fixed = jax.vmap(tables.to_fixed_point, (0, None))(rule.tables, unit)
-    costs, inside = _summed_costs(codes, fixed), _inside((height, width), extent)[..., None]
-    sums = window_sums(
-        lambda y: jnp.where(pick(inside, y), pick(costs, y), 0),
-        height,
-        rule.window,
-        largest=MAX_WINDOW,
-    )
-    sums = stored(sums[..., :classes].transpose(2, 0, 1))
-    rows, columns = (
-        covered(jnp.arange(size), extent[axis], rule.window)
-        for axis, size in enumerate((height, width))
-    )
-    logits = sums * (-unit / (rows[None, :, None] * columns[None, None, :]))
-    allowed = allowed[:, None, None]
-    return jax.nn.softmax(jnp.where(allowed, logits, -jnp.inf), 0) + _FLOOR * allowed
-
-
-def _pool(planes: Array, extent: Array) -> Array:
-    """The sum over each cell, divided by the area of a whole one."""
-    planes = jnp.where(_inside(planes.shape[1:], extent)[None], planes, 0)
+def _pool(planes: Array) -> Array:
     rows = stored(sum(planes[:, n::CELL] for n in range(CELL)))
     return sum(rows[:, :, n::CELL] for n in range(CELL)) / CELL**2
 
 
-def _spread(cells: Array) -> Array:
-    """Bilinear interpolation from cells to pixels, with zeros outside."""
-    place = (jnp.arange(CELL) + 0.5) / CELL - 0.5
-    weights = jnp.maximum(-place, 0), 1 - jnp.abs(place), jnp.maximum(place, 0)
-    classes, height, width = cells.shape
-    padded = jnp.pad(cells, [(0, 0), (1, 1), (1, 1)])
-    rows = sum(
-        padded[..., n : n + width, None] * w[None, None, None] for n, w in enumerate(weights)
-    )
-    rows = stored(rows.reshape(classes, height + 2, 1, -1))
-    pixels = sum(rows[:, n : n + height] * w[None, None, :, None] for n, w in enumerate(weights))
-    return pixels.reshape(classes, height * CELL, -1)
+def _inside(shape: Sequence[int], extent: Array) -> Bool[Array, "h w"]:
+    return (jnp.arange(shape[0]) < extent[0])[:, None] & (jnp.arange(shape[1]) < extent[1])[None]
 
 
-class Cells(NamedTuple):
-    """The Potts model at unit strength: costs, and the prices of boundaries below and right."""
+@jax.jit
+def context(cells: Cells, strength: ArrayLike, extent: Array) -> Float[Array, "3 K h+2 w+2"]:
+    """Three planes for each class: the prior, and how much it is chosen and likely nearby.
 
-    costs: Float[Array, "K h w"]
-    down: Float[Array, "h w"]
-    right: Float[Array, "h w"]
-
-
-def cells_of(shares: Float[Array, "K H W"], codes: UInt8[Array, "N H W"], extent: Array) -> Cells:
-    """Each cell's mean costs. A boundary is cheaper where the image has an edge."""
-    shades = _pool(jnp.stack(shade_maps(codes)).astype(jnp.float32), extent)
+    `extent` is the number of cells down and across that lie in the image. The others have no
+    effect, and are zero in the result, as is a border of one cell.
+    """
+    inside = _inside(cells.costs.shape[1:], extent)[None]
 
     def price(axis: int) -> Array:
-        edge = ((shades - jnp.roll(shades, -1, axis + 1)) ** 2).mean(0) / _EDGE**2
-        has_next = _inside(edge.shape, _in_cells(extent) - (jnp.arange(2) == axis))
-        return (0.2 + 1.6 / (1 + edge)) * has_next / CELL
+        """A boundary is cheaper where the image has an edge."""
+        edge = ((cells.shades - jnp.roll(cells.shades, -1, axis + 1)) ** 2).mean(0) / _EDGE**2
+        has_next = _inside(edge.shape, extent - (jnp.arange(2) == axis))
+        return (0.2 + 1.6 / (1 + edge)) * has_next * (strength / CELL)
 
-    return Cells(_pool(-jnp.log(shares + _TINY), extent), price(0), price(1))
-
-
-def _in_cells(extent: Array) -> Array:
-    return (extent + CELL - 1) // CELL
-
-
-def decide(
-    shares: Float[Array, "K H W"], cells: Cells, strength: ArrayLike, extent: Array
-) -> Array:
-    """Labels. The Potts model labels the cells, which sets a prior for each pixel's own evidence.
-
-    So a boundary can follow the evidence inside a cell, and a thin phase that is sure of itself
-    stays where the strength is low.
-    """
-    down, right = cells.down * strength, cells.right * strength
+    down, right = price(0), price(1)
     beliefs = cells.costs + potts_messages(cells.costs, down, right)
-    chosen = stored(beliefs == beliefs.min(0, keepdims=True))
+    chosen = stored(((beliefs == beliefs.min(0, keepdims=True)) & inside).astype(jnp.float32))
     votes = sum(
         jnp.roll(chosen, -1, axis) * price[None] + jnp.roll(chosen * price[None], 1, axis)
         for axis, price in ((1, down), (2, right))
     )
-    prior = (jax.nn.softmax(votes, 0) + _TINY) * _inside(down.shape, _in_cells(extent))[None]
-    return _argmax(stored(shares * _spread(prior)))
+    likely = jax.nn.softmax(-cells.costs, 0) * inside
+    planes = jax.nn.softmax(votes, 0) + _TINY, _nearby(chosen, (1,)), _nearby(likely, (1, 2, 4))
+    return jnp.pad(jnp.stack(planes) * inside[None], [(0, 0), (0, 0), (1, 1), (1, 1)])
 
 
-def _argmax(positive: Array) -> Array:
-    """Positive floats order as their bits do, and a maximum is much faster than an argmax."""
-    index = jnp.arange(len(positive), dtype=jnp.int32)[:, None, None]
-    return (lax.bitcast_convert_type(positive, jnp.int32) & ~255 | index).max(0) & 255
+def _nearby(planes: Array, steps: Sequence[int]) -> Array:
+    """Each class's share of the planes, blurred."""
+    for step in steps:
+        for axis in (1, 2):
+            padding = [(step * (axis == n),) * 2 for n in range(3)]
+            padded, length = jnp.pad(planes, padding), planes.shape[axis]
+            before, after = (
+                lax.slice_in_dim(padded, n, n + length, 1, axis) for n in (0, 2 * step)
+            )
+            planes = stored(before + 2 * planes + after)
+    return planes / (planes.sum(0, keepdims=True) + _TINY)
 
 
-def clues(shares: Float[Array, "K H W"], labels: Array, extent: Array) -> list[Array]:
-    """What calibration weighs for each class: being chosen, here and nearby, and the evidence."""
-    chosen = jax.nn.one_hot(labels, len(shares), axis=0, dtype=jnp.float32)
-
-    def nearby(planes: Array, steps: tuple[int, ...]) -> Array:
-        cells = _pool(planes, extent)
-        for step in steps:
-            for _ in range(2):
-                padded = jnp.pad(cells, [(0, 0), (step, step), (0, 0)])
-                cells = (padded[:, : -2 * step] + 2 * cells + padded[:, 2 * step :]).swapaxes(1, 2)
-                cells = stored(cells)
-        return _spread(cells / (cells.sum(0, keepdims=True) + _TINY))
-
-    logs = [shares, nearby(shares, (1, 2, 4)), nearby(chosen, (1,)) + _FLOOR]
-    return [chosen, *(jnp.log(planes + _TINY) for planes in logs)]
+def _spread(cells: Float[Array, "K h+2 w+2"], shape: Sequence[int]) -> Float[Array, "K H W"]:
+    """Bilinear interpolation from cells to pixels."""
+    place = (jnp.arange(CELL, dtype=jnp.float32) + 0.5) / CELL - 0.5
+    weights = list(enumerate([jnp.maximum(-place, 0), 1 - jnp.abs(place), jnp.maximum(place, 0)]))
+    classes, height, width = len(cells), cells.shape[1] - 2, cells.shape[2] - 2
+    rows = sum(cells[..., n : n + width, None] * w[None, None, None] for n, w in weights)
+    rows = stored(jnp.reshape(rows, (classes, height + 2, 1, -1)))
+    pixels = sum(rows[:, n : n + height] * w[None, None, :, None] for n, w in weights)
+    return jnp.reshape(pixels, (classes, height * CELL, -1))[:, : shape[1], : shape[2]]
 
 
-def calibrated_costs(weights: Array, clues: list[Array]) -> Float[Array, "K H W"]:
+def choose(shares: Float[Array, "K H W"], context: Float[Array, "3 K _ _"]) -> Array:
+    """The labels. Positive floats order as their bits do, and a maximum beats an argmax."""
+    scores = lax.bitcast_convert_type(stored(shares * _spread(context[0], shares.shape)), jnp.int32)
+    return (scores & ~255 | jnp.arange(len(shares), dtype=jnp.int32)[:, None, None]).max(0) & 255
+
+
+def clues(shares: Float[Array, "K H W"], context: Float[Array, "3 K _ _"]) -> list[Array]:
+    """What calibration weighs for each class: being chosen and being likely, here and nearby."""
+    chosen = jax.nn.one_hot(choose(shares, context), len(shares), axis=0, dtype=jnp.float32)
+    nearby = (_spread(planes, shares.shape) + _FLOOR for planes in context[1:])
+    return [chosen, *(jnp.log(planes + _TINY) for planes in (shares, *nearby))]
+
+
+def calibrated_costs(weights: Array, clues: Sequence[Array]) -> Array:
     """Negative log-probabilities, in which the chosen class stays the likeliest."""
-    logits = sum(weight * clue for weight, clue in zip(weights, clues, strict=True))
+    logits = jnp.asarray(sum(weight * clue for weight, clue in zip(weights, clues, strict=True)))
     return -jnp.where(clues[0] > 0, logits.max(0, keepdims=True) + 1e-3, logits)

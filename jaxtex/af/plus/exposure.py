@@ -2,8 +2,8 @@
 
 Patches of the image are matched to training patches by what exposure does not change. The
 correction is the one that best brings their brightness and contrast together too. It is applied
-only where it clearly beats doing nothing, so an image that merely holds other shares of the
-classes is left alone.
+only where it clearly beats doing nothing and explains most of the image. So an image that merely
+holds other shares of the classes, or a new material beside known ones, is left alone.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,10 @@ _SIDE = 32
 _ACROSS = 8  # An image is sampled at _ACROSS x _ACROSS places.
 _PROTOTYPES = 16 * _ACROSS**2
 _MATCHES = 24
+_BRIGHTNESS, _CONTRAST = 10.0, 0.15  # Typical misfits, in grey levels and in log contrast.
+_VARIETY = 4.0  # An image of one material can be made to look like any other: it is left alone.
 _WORST = 9.0  # A patch that fits worse than this is unlike all, and counts no more.
+_UNEXPLAINED = 0.25  # The share of such patches that a correction may leave.
 _CLEARLY = 1.5  # How much a correction must lower the mean misfit.
 
 
@@ -66,7 +69,7 @@ def _describe(encoder: Encoder, patches: Array) -> Float[Array, "patches feature
         jnp.arcsinh(colour.mean((1, 2)) / jnp.exp(contrast[:, 0])) / 0.25 for colour in colours
     ]
     rest = jnp.stack([above / 0.1, *tints], 1)
-    return jnp.concatenate([mean[:, None], contrast, (changes - contrast) / 0.15, rest], 1)
+    return jnp.concatenate([mean[:, None], contrast, (changes - contrast) / _CONTRAST, rest], 1)
 
 
 @jax.jit
@@ -84,11 +87,16 @@ def corrected(encoder: Encoder, known: Array, patches: Array) -> Encoder:
 
     def nearer(least: Array, match: tuple[Array, Array]) -> tuple[Array, None]:
         handicap, prototype = match
-        brightness = (gains * seen[:, :1] + shifts - prototype[:, :1]) / 10
-        contrast = (seen[:, 1:2] + jnp.log(gains) - prototype[:, 1:2]) / 0.15
+        brightness = (gains * seen[:, :1] + shifts - prototype[:, :1]) / _BRIGHTNESS
+        contrast = (seen[:, 1:2] + jnp.log(gains) - prototype[:, 1:2]) / _CONTRAST
         return jnp.minimum(least, handicap[:, None] + brightness**2 + contrast**2), None
 
     worst = jnp.full((len(seen), gains.size), _WORST, jnp.float32)
-    misfits = lax.scan(nearer, worst, (handicap.T, known[nearest.T]))[0].mean(0)
-    best = misfits.at[0].add(-_CLEARLY).argmin()
+    misfits = lax.scan(nearer, worst, (handicap.T, known[nearest.T]))[0]
+    best = misfits.mean(0).at[0].add(-_CLEARLY).argmin()
+    explained = (misfits[:, best] == _WORST).mean() <= _UNEXPLAINED
+    variety = (
+        (seen[:, 0] / _BRIGHTNESS).var() + (seen[:, 1] / _CONTRAST).var() + seen[:, 2:].var(0).sum()
+    )
+    best = jnp.where(explained & (variety > _VARIETY), best, 0)
     return encoder.exposed(gains[0, best], shifts[0, best])

@@ -12,12 +12,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, UInt8
+from jaxtyping import Array, Float, UInt8
 
 from jaxtex.data.patches import fold_into
 from jaxtex.ops.fusion import stored
 from jaxtex.ops.lbp import neighbour_codes
-from jaxtex.threads import in_parallel
 
 BINS = 28
 BLOCK = 128
@@ -38,10 +37,10 @@ class Encoder(NamedTuple):
       spreads: the width of each measure there.
     """
 
-    mixing: Float[ArrayLike, "C P"]
-    offset: Float[ArrayLike, " P"]
-    centres: Float[ArrayLike, " N"]
-    spreads: Float[ArrayLike, " N"]
+    mixing: Float[Any, "C P"]
+    offset: Float[Any, " P"]
+    centres: Float[Any, " N"]
+    spreads: Float[Any, " N"]
 
     def planes(self, pixels: Array) -> list[Array]:
         """Grey and the colour planes of (..., C) pixels."""
@@ -59,9 +58,9 @@ class Encoder(NamedTuple):
 
 
 def map_levels(planes: int) -> np.ndarray:
-    """The level of each code map, for grey and `planes - 1` colour planes. Level 0 is finest."""
+    """Each code map's level, for grey and `planes - 1` colour planes. Colour counts as finest."""
     grey = np.r_[np.arange(LEVELS).repeat(_PER_LEVEL), LEVELS, LEVELS]
-    return np.r_[grey, np.repeat([1, 1, 2, 3, 0, 1, 0], planes - 1), [2] * 3 * (planes == 3)]
+    return np.pad(grey, (0, 4 * (planes - 1) + 3 * (planes == 3)))
 
 
 def shade_maps(codes: Array) -> list[Array]:
@@ -70,29 +69,21 @@ def shade_maps(codes: Array) -> list[Array]:
     return [codes[_PER_LEVEL + 1], *codes[first_colour : first_colour + 2]]
 
 
-def surroundings(image: Any, y: int, x: int, height: int = BLOCK, width: int = BLOCK) -> Any:
-    """The pixels that the codes of a rectangle depend on, from a NumPy or JAX image."""
-    rows = fold_into(np.arange(y - REACH, y + height + REACH), image.shape[0])
-    columns = fold_into(np.arange(x - REACH, x + width + REACH), image.shape[1])
+def surroundings(
+    image: Any, origin: Sequence[int], halo: int, shape: Sequence[int] = (BLOCK, BLOCK)
+) -> Any:
+    """What the codes of a rectangle and its halo depend on, in a reflected NumPy or JAX image."""
+    rows, columns = (
+        fold_into(np.arange(-halo - REACH, side + halo + REACH) + start, length)
+        for start, side, length in zip(origin, shape, image.shape, strict=False)
+    )
     part = image[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
     return part.take(rows - rows.min(), 0).take(columns - columns.min(), 1)
 
 
-def encode_area(
-    encoder: Encoder, image: np.ndarray, origin: Sequence[int], shape: Sequence[int]
-) -> UInt8[np.ndarray, "N H W"]:
-    """The codes of a rectangle of an image, block by block. Past the image they mean nothing."""
-    codes = np.zeros((np.size(encoder.centres), *shape), np.uint8)
-
-    def fill(corner: tuple[int, ...]) -> None:
-        y, x = corner
-        target = codes[:, y : y + BLOCK, x : x + BLOCK]
-        block = encode_block(encoder, surroundings(image, origin[0] + y, origin[1] + x))[0]
-        target[...] = np.asarray(block)[:, : target.shape[1], : target.shape[2]]
-
-    real = np.minimum(shape, np.subtract(image.shape[:2], origin))
-    list(in_parallel(fill, itertools.product(*(range(0, length, BLOCK) for length in real))))
-    return codes
+def block_corners(shape: Sequence[int]) -> list[tuple[int, ...]]:
+    """The top-left corners of the blocks that cover a rectangle."""
+    return list(itertools.product(*(range(0, length, BLOCK) for length in shape)))
 
 
 @jax.jit
@@ -180,23 +171,17 @@ def _structure(plane: Array, coarser: Array, contrast: Array, ratio: Array, step
 
 
 def _colour(planes: list[Array], greys: Array) -> list[Array]:
-    """Each colour plane alone, over brightness, and as detail beside the grey detail."""
+    """Each colour plane, blurred: alone, over brightness, and as detail.
+
+    The finest colour detail is left out. It tells of the lens and the file format, not the scene.
+    """
     if not planes:
         return []
     shape = greys.shape[1:]
     pyramid = _pyramid(_crop(jnp.stack(planes), [n + 14 for n in shape]), 3)
-    raw, fine, smooth, wide = (_crop(plane, shape) for plane in pyramid)
+    _, _, smooth, wide = (_crop(plane, shape) for plane in pyramid)
     light = jnp.abs(greys[:, None]) + 8
-    detail, grey_detail = raw - fine, (greys[0] - greys[1])[None]
-    measures = [
-        fine,
-        raw / light[0],
-        smooth / light[2],
-        wide / light[3],
-        detail,
-        fine - smooth,
-        detail * grey_detail / (detail**2 + grey_detail**2 + 1),
-    ]
+    measures = [smooth, smooth / light[2], wide / light[3], smooth - wide]
     if len(planes) == 2:
         red, blue = smooth[:1], smooth[1:]
         hue = red / (jnp.abs(red) + jnp.abs(blue) + 1)

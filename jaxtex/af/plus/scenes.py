@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 
 from jaxtex.data import patches
 from jaxtex.data.mosaics import deal, voronoi_cells
@@ -20,7 +21,7 @@ SIDE = 256
 _MOST = 24
 _REGIONS = (4, 8, 16)
 _JITTER = 0.2  # Of log brightness and log contrast, between the regions of mosaics.
-_TINT = 0.025
+_FOCUS = 0.5  # Of the share of the finest detail that is added to a region.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,24 +75,25 @@ def _split(samples: Sequence[np.ndarray]) -> tuple[Sequence[np.ndarray], ...]:
 def _paint(
     image: np.ndarray, region: np.ndarray, samples: Sequence[np.ndarray], rng: np.random.Generator
 ) -> None:
-    """Fills a region from a sample, with a little change of brightness, contrast and tint."""
-    rows, columns = np.nonzero(region)
-    if not len(rows):
+    """Fills a region from a sample, with a little change of focus, brightness and contrast."""
+    if not region.any():
         return
-    sample = samples[rng.integers(len(samples))]
-    source = tuple(
-        patches.fold_into(
-            positions - positions.min() + _start(np.ptp(positions), length, rng), length
-        )
-        for positions, length in zip((rows, columns), sample.shape, strict=False)
-    )
-    pixels = sample[source].astype(np.float32)
+    (box,) = ndimage.find_objects(region.astype(np.uint8))
+    pixels = samples[rng.integers(len(samples))]
+    for axis, side in enumerate(box):
+        span, length = side.stop - side.start, pixels.shape[axis]
+        positions = _start(span, length, rng) + np.arange(span)
+        pixels = pixels.take(patches.fold_into(positions, length), axis)
+    blurred = pixels = pixels.astype(np.float32)
+    for axis in (0, 1):
+        blurred = ndimage.convolve1d(blurred, [0.25, 0.5, 0.25], axis)
+    pixels = (pixels + np.clip(rng.normal(0, _FOCUS), -1, 1.5) * (pixels - blurred))[region[box]]
     mean = pixels.mean(0)
     gain, contrast = np.exp(rng.normal(0, _JITTER, 2))
-    pixels = (mean + (pixels - mean) * contrast) * (gain * np.exp(rng.normal(0, _TINT, len(mean))))
+    pixels = (mean + (pixels - mean) * contrast) * gain
     if image.dtype.kind != "f":
         pixels = pixels.round().clip(np.iinfo(image.dtype).min, full_range(image.dtype))
-    image[rows, columns] = pixels
+    image[region] = pixels
 
 
 def _start(span: int, length: int, rng: np.random.Generator) -> int:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxtex.af.plus import learning, maps, validation
-from jaxtex.af.plus.decision import Rule
+from jaxtex.af.plus.decision import Rule, halo_for
 from jaxtex.af.plus.maps import Encoder
 from jaxtex.af.plus.scenes import SIDE, Scene, make_scenes
 from jaxtex.af.plus.settings import PlusSettings
@@ -42,8 +42,9 @@ def train(
 ) -> tuple[Encoder, Rule, validation.Report]:
     """An encoder, the rule that validation prefers, and what validation saw."""
     scenes = make_scenes(examples, rng)
-    encoder = _fit_encoder(scenes, rng)
-    codes = [_encode(encoder, scene) for scene in progress(scenes, "Encoding")]
+    halo = halo_for(max(settings.windows))
+    encoder = _fit_encoder(scenes, halo, rng)
+    codes = [_encode(encoder, scene, halo) for scene in progress(scenes, "Encoding")]
     points = _draw_points(scenes, examples.classes, rng)
     gains = (1.0,) if examples.samples else (1.0, _GAIN, 1 / _GAIN)
     taps = _window_taps(encoder, scenes, codes, points, settings.windows, gains, rng)
@@ -69,15 +70,25 @@ def train(
     return encoder, rule, report
 
 
-def _encode(encoder: Encoder, scene: Scene) -> np.ndarray:
-    return maps.encode_area(encoder, scene.image, scene.origin, (SIDE, SIDE))
+def _encode(encoder: Encoder, scene: Scene, halo: int) -> np.ndarray:
+    """The (N, H, W) codes of a scene and its halo."""
+    codes = np.zeros((len(encoder.centres), SIDE + 2 * halo, SIDE + 2 * halo), np.uint8)
+
+    def encode(corner: tuple[int, ...]) -> np.ndarray:
+        pixels = maps.surroundings(scene.image, np.add(scene.origin, corner), halo)
+        return np.asarray(maps.encode_block(encoder, pixels)[0])
+
+    corners = maps.block_corners(scene.extent)
+    for (y, x), block in zip(corners, in_parallel(encode, corners), strict=True):
+        codes[:, y : y + block.shape[1], x : x + block.shape[2]] = block
+    return codes
 
 
-def _fit_encoder(scenes: Sequence[Scene], rng: np.random.Generator) -> Encoder:
+def _fit_encoder(scenes: Sequence[Scene], halo: int, rng: np.random.Generator) -> Encoder:
     corners = [
-        (scene.image, scene.origin[0] + y, scene.origin[1] + x)
+        (scene.image, np.add(scene.origin, (y, x)), halo)
         for scene in scenes
-        for y, x in itertools.product(range(0, SIDE, maps.BLOCK), repeat=2)
+        for y, x in maps.block_corners(scene.labels.shape)
         if (scene.labels[y : y + maps.BLOCK, x : x + maps.BLOCK] >= 0).any()
     ]
     count = int(np.clip(len(corners) // 2, 8, 48))
@@ -138,14 +149,24 @@ def _window_taps(
     """For each window, the (taps, points, N) codes of random pixels in it, at a random gain."""
     count = len(points.label)
     taps = [np.empty((min(w**2, _TAPS), count, len(codes[0])), np.uint8) for w in windows]
+    halo = (codes[0].shape[1] - SIDE) // 2
     seen_at = rng.choice(gains, count)
     for (index, scene), gain in itertools.product(enumerate(scenes), gains):
         here = np.flatnonzero((points.scene == index) & (seen_at == gain))
-        seen = codes[index] if gain == 1 else _encode(encoder.exposed(gain, 0.0), scene)
+        seen = codes[index] if gain == 1 else _encode(encoder.exposed(gain, 0.0), scene, halo)
         for window, target in zip(windows, taps, strict=True):
-            moves = rng.integers(window, size=(2, len(target), len(here))) - window // 2
-            rows = np.clip(points.row[here] + moves[0], 0, scene.extent[0] - 1)
-            columns = np.clip(points.column[here] + moves[1], 0, scene.extent[1] - 1)
-            gathered = seen.reshape(len(seen), -1).take(rows * SIDE + columns, 1)
+            moves = _window_pixels(window, len(target), len(here), rng)
+            rows, columns = (
+                points.row[here] + halo + moves[0],
+                points.column[here] + halo + moves[1],
+            )
+            gathered = seen.reshape(len(seen), -1).take(rows * seen.shape[2] + columns, 1)
             target[:, here] = gathered.transpose(1, 2, 0)
     return taps
+
+
+def _window_pixels(window: int, taps: int, count: int, rng: np.random.Generator) -> np.ndarray:
+    """(2, taps, count) steps from the centres of windows to distinct random pixels in them."""
+    order = rng.permutation(window**2)
+    chosen = order[(np.arange(taps)[:, None] + rng.integers(window**2, size=count)) % window**2]
+    return np.array(np.divmod(chosen, window)) - window // 2

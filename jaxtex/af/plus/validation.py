@@ -1,7 +1,7 @@
 """Chooses window and smoothing, and calibrates, on labels that the tables have not seen."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +9,8 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxtex.af.plus import decision
-from jaxtex.af.plus.decision import Rule
 from jaxtex.af.plus.learning import minimise
-from jaxtex.af.plus.scenes import Scene
+from jaxtex.af.plus.scenes import SIDE, Scene
 from jaxtex.progress import Progress
 from jaxtex.threads import in_parallel
 
@@ -39,7 +38,7 @@ class _Trial:
     """Held-out pixels of one fold of one scene. Each stands for `weight` labelled pixels."""
 
     codes: np.ndarray
-    extent: np.ndarray
+    extent: np.ndarray  # In cells.
     fold: int
     pixels: np.ndarray
     truth: np.ndarray
@@ -60,37 +59,30 @@ def validate(
     weight = np.concatenate([trial.weight for trial in trials])
     choices = [(window, strength) for window in tables for strength in strengths]
 
-    def rule(trial: _Trial, window: int, strength: Sequence[float] | float) -> Rule:
-        return Rule(tables[window][trial.fold], np.int32(window), np.array(strength, np.float32))
+    def run(trial: _Trial, reader: Callable, window: int, strengths: Sequence[float]) -> list:
+        shares, cells = _evidence(trial, tables[window], window)
+        contexts = (decision.context(cells, np.float32(s), trial.extent) for s in strengths)
+        return jax.device_get([reader(shares, context, trial.pixels) for context in contexts])
 
     def label(trial: _Trial) -> np.ndarray:
-        rules = (rule(trial, window, strengths) for window in tables)
-        return np.concatenate([_labels(r, trial.codes, trial.extent) for r in rules])
+        return np.concatenate([run(trial, _labels, window, strengths) for window in tables])
 
-    labelled = list(in_parallel(label, progress(trials, "Validating")))
-    guesses = np.hstack(
-        [
-            all.reshape(len(choices), -1)[:, t.pixels]
-            for all, t in zip(labelled, trials, strict=True)
-        ]
-    )
+    guesses = np.hstack(list(in_parallel(label, progress(trials, "Validating"))))
     confusions = np.stack(
         [np.bincount(truth * classes + guess, weight, classes**2) for guess in guesses]
     ).reshape(-1, classes, classes)
     best = _choose(_scores(confusions).reshape(len(tables), -1), list(tables))
 
-    def gather(n: int) -> np.ndarray:
-        trial = trials[n]
-        inputs = trial.codes, trial.extent, labelled[n][best], trial.pixels
-        return np.asarray(_clues(rule(trial, *choices[best]), *inputs))
-
-    clues = np.concatenate(list(in_parallel(gather, range(len(trials)))), -1)
+    window, strength = choices[best]
+    clues = np.concatenate(
+        list(in_parallel(lambda trial: run(trial, _clues, window, [strength])[0], trials)), -1
+    )
     drawn = np.random.default_rng(0).choice(
         len(truth), _CALIBRATION_PIXELS, p=weight / weight.sum()
     )
     calibration = np.asarray(_calibrate(clues[..., drawn], truth[drawn].astype(np.int32)))
     accuracy = confusions[best].diagonal() / np.maximum(confusions[best].sum(1), 1e-9)
-    return Report(*choices[best], accuracy, calibration)
+    return Report(window, strength, accuracy, calibration)
 
 
 def _trials(scenes: Sequence[Scene], codes: Sequence[np.ndarray], classes: int) -> list[_Trial]:
@@ -112,7 +104,7 @@ def _trials(scenes: Sequence[Scene], codes: Sequence[np.ndarray], classes: int) 
         drawn = rng.choice(len(pixels), _PIXELS, p=chance)
         held_out = pixels[drawn].astype(np.int32)
         weight = 1 / (chance[drawn] * _PIXELS)
-        extent = scenes[index].extent
+        extent = -(-scenes[index].extent // decision.CELL)
         trials.append(_Trial(codes[index], extent, fold, held_out, labels[held_out], weight))
     return trials
 
@@ -136,22 +128,20 @@ def _choose(scores: np.ndarray, windows: Sequence[int]) -> int:
     return row * scores.shape[1] + int(ties[len(ties) // 2])
 
 
-def _shares(rule: Rule, codes: Array, extent: Array) -> Array:
-    return decision.evidence(rule, codes, extent, jnp.ones(jnp.shape(rule.tables)[-1], bool))
+def _evidence(trial: _Trial, tables: np.ndarray, window: int) -> tuple[Array, decision.Cells]:
+    rule = decision.Rule(tables[trial.fold], np.int32(window), np.float32(0))
+    halo = (trial.codes.shape[1] - SIDE) // 2
+    return decision.evidence(rule, trial.codes, np.ones(tables.shape[-1], bool), halo)
 
 
 @jax.jit
-def _labels(rule: Rule, codes: Array, extent: Array) -> Array:
-    """The labels under each of the rule's strengths."""
-    shares = _shares(rule, codes, extent)
-    cells = decision.cells_of(shares, codes, extent)
-    labels = jax.lax.map(lambda price: decision.decide(shares, cells, price, extent), rule.strength)
-    return labels.astype(jnp.uint8)
+def _labels(shares: Array, context: Array, pixels: Array) -> Array:
+    return decision.choose(shares, context).ravel()[pixels]
 
 
 @jax.jit
-def _clues(rule: Rule, codes: Array, extent: Array, labels: Array, pixels: Array) -> Array:
-    clues = decision.clues(_shares(rule, codes, extent), labels, extent)
+def _clues(shares: Array, context: Array, pixels: Array) -> Array:
+    clues = decision.clues(shares, context)
     return jnp.stack([clue.reshape(len(clue), -1)[:, pixels] for clue in clues])
 
 
