@@ -42,7 +42,9 @@ def _scribble_row(config: ConfigDict) -> list[str]:
         return timing.once(lambda: fit(stage, contender, config.seed).segment(image))
 
     cold, events = loop("af-plus", fewer), []
-    jax.monitoring.register_event_duration_secs_listener(lambda name, *_, **__: events.append(name))
+    jax.monitoring.register_event_duration_secs_listener(
+        lambda event, duration_secs, **_: events.append(event)
+    )
     rounds = [
         [loop(name, scribbles) for name in ("af-plus", "forest")] for _ in range(config.rounds)
     ]

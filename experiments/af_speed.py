@@ -3,7 +3,7 @@
 import functools
 import resource
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -40,28 +40,33 @@ def _race(job: str, ours: Callable, theirs: Callable, repeats: int) -> Row:
     )
 
 
-def _image_rows(config: ConfigDict, data: TextureSet, side: int) -> Iterator[Row]:
+def _image_rows(config: ConfigDict, data: TextureSet, side: int) -> list[Row]:
     image = np.pad(data.test_mosaics(1)[0][0], (0, side), "wrap")[:side, :side].copy()
-    repeats = 5 if side <= 512 else 1
+    rows, repeats = [], 5 if side <= 512 else 1
     for points, radius in ((8, 1.0), (24, 3.0)):
-        yield _race(
-            f"lbp_riu2 ({points}, {radius:g}), {side}x{side}",
-            functools.partial(jaxtex.lbp_riu2, image, points, radius),
-            functools.partial(local_binary_pattern, image, points, radius, "uniform"),
-            repeats,
+        rows.append(
+            _race(
+                f"lbp_riu2 ({points}, {radius:g}), {side}x{side}",
+                functools.partial(jaxtex.lbp_riu2, image, points, radius),
+                functools.partial(local_binary_pattern, image, points, radius, "uniform"),
+                repeats,
+            )
         )
     for window in config.windows:
         model = jaxtex.fit_textures(data.samples(), "af", operators=OPERATORS, window=window)
-        yield _race(
-            f"segment, window {window}, {side}x{side}",
-            functools.partial(model.segment, image),
-            functools.partial(peer.skimage_opencv(image.shape, config.textures, window), image),
-            repeats,
+        rows.append(
+            _race(
+                f"segment, window {window}, {side}x{side}",
+                functools.partial(model.segment, image),
+                functools.partial(peer.skimage_opencv(image.shape, config.textures, window), image),
+                repeats,
+            )
         )
+    return rows
 
 
 def _search(config: ConfigDict, data: TextureSet, every: int, leaders: int) -> float:
-    return 100 * jaxtex.greedy_search(
+    result = jaxtex.greedy_search(
         data.training(),
         data.search_mosaics(config.mosaics),
         jaxtex.bank()[::every],
@@ -69,7 +74,8 @@ def _search(config: ConfigDict, data: TextureSet, every: int, leaders: int) -> f
         window=config.window,
         own_classes=True,
         leaders=leaders,
-    ).accuracies[-1].mean()  # fmt: skip
+    )
+    return 100 * result.accuracies[-1].mean()
 
 
 def _search_row(config: ConfigDict, data: TextureSet) -> Row:
@@ -91,7 +97,7 @@ def main(config: ConfigDict, workdir: Path) -> None:
     rows = [runner.step(workdir / "search.json", lambda: _search_row(config, data))]
     for side in config.sides:
         rows += runner.step(
-            workdir / f"{side}.json", lambda s=side: [*_image_rows(config, data, s)]
+            workdir / f"{side}.json", functools.partial(_image_rows, config, data, side)
         )
     runner.write_table(workdir / "speed.md", ["job", "cold, s", "ms", "peer, ms", "ratio"], rows)
 

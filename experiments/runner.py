@@ -28,9 +28,10 @@ def run(main: Callable[[ConfigDict, Path], None]) -> None:
     def launch(extra: Sequence[str]) -> None:
         if extra[1:]:
             raise app.UsageError(f"unexpected arguments: {extra[1:]}")
+        folder = Path(str(workdir.value))
         try:
-            record(config.value, Path(workdir.value))
-            main(config.value, Path(workdir.value))
+            record(config.value, folder)
+            main(config.value, folder)
         except InputError as error:
             raise SystemExit(f"error: {error}") from error
 

@@ -37,7 +37,8 @@ def fit_textures(
     """
     names = sorted(textures)
     _check_class_count(len(names))
-    images, indices, called = [], [], []
+    images, indices = [], []
+    called: list[object] = []
     for index, name in enumerate(names):
         samples = _as_list(textures[name])
         if not samples:

@@ -89,7 +89,7 @@ class Segmenter(abc.ABC):
         """The cheapest class at each pixel of a tile. Methods override this to go faster."""
         return jnp.argmin(self.tile_costs(inputs, allowed), -1)
 
-    def limited_to(self, allowed: Bool[Array, " K"] | None) -> Self:
+    def limited_to(self, allowed: Bool[ArrayLike, " K"] | None) -> Self:
         """The segmenter to prepare tiles with, for methods in which that depends on `allowed`."""
         return self
 

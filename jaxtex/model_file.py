@@ -17,6 +17,8 @@ FORMAT = "jaxtex-model"
 VERSION = 1
 MAX_BYTES = 2**30
 
+_DAMAGE = zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, MemoryError, EOFError
+
 
 def write(path: str | os.PathLike, metadata: dict, arrays: Mapping[str, np.ndarray]) -> None:
     """Writes a model file atomically, under exactly the name given."""
@@ -30,25 +32,17 @@ def read(path: str | os.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]
     """The metadata and the arrays of a model file."""
     with Path(path).open("rb") as file:
         try:
-            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
-            if sum(entry.file_size for entry in archive.zip.infolist()) > MAX_BYTES:
+            if sum(entry.file_size for entry in zipfile.ZipFile(file).infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to over {MAX_BYTES:,} bytes")
-            arrays = dict(archive)
+            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
             metadata = json.loads(str(arrays.pop("metadata")))
             if metadata["format"] != FORMAT:
                 raise ValueError("it is in another format")
             version = int(metadata["version"])
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            ValueError,
-            KeyError,
-            TypeError,
-            MemoryError,
-        ) as error:
+        except _DAMAGE as error:
             raise InputError(f"not a jaxtex model, or a truncated one ({error})") from error
     if version > VERSION:
         raise InputError(
-            f"the model is in format {version} and this jaxtex reads up to {VERSION}; upgrade jaxtex"
+            f"its format is {version}, and this jaxtex reads up to {VERSION}; upgrade jaxtex"
         )
     return metadata, arrays

@@ -21,7 +21,7 @@ def as_image(image: ArrayLike) -> np.ndarray:
     pixels = np.asarray(image)
     if pixels.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "biuf":
         raise InputError(
-            f"an image is an (H, W) or (H, W, C) array of numbers, not {pixels.shape} {pixels.dtype}"
+            f"an image is (H, W) or (H, W, C) numbers, not {pixels.shape} {pixels.dtype}"
         )
     pixels = np.atleast_3d(pixels)
     limits.check_size(*pixels.shape)

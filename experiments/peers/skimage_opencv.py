@@ -1,6 +1,7 @@
 """Accumulative Filtering on scikit-image and OpenCV: the fastest peer that we know."""
 
 from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,7 +21,7 @@ def skimage_opencv(shape: tuple[int, int], classes: int = 30, window: int = 31) 
         spectrum = scipy.fft.rfft2(image.astype("f4"))
         bands = [image, *scipy.fft.irfft2(spectrum * masks, shape, workers=-1)]
         codes = (local_binary_pattern(band, 8, 1, "uniform").astype("u1") for band in bands)
-        cost = sum(table.take(code, axis=0) for table, code in zip(tables, codes, strict=True))
+        cost: Any = sum(table.take(code, axis=0) for table, code in zip(tables, codes, strict=True))
         return _cheapest(cost, window)
 
     return segment

@@ -16,6 +16,8 @@ from jaxtex.errors import InputError
 from jaxtex.ops import filters, lbp
 from jaxtex.ops.intensity import grey
 
+_TYPES = {"lowpass": float, "highpass": float, "points": int, "radius": float}
+
 
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Operator:
     code_map: CodeMap | None = None
 
     def __post_init__(self) -> None:
-        for name, kind in dict(lowpass=float, highpass=float, points=int, radius=float).items():
+        for name, kind in _TYPES.items():
             value = getattr(self, name)
             if value is not None:
                 if not 0 <= value < math.inf or (kind is int and value % 1):

@@ -13,7 +13,7 @@ from jaxtyping import Array, ArrayLike
 from jaxtex.af.operators import Operator, Plan, apply
 from jaxtex.errors import InputError
 from jaxtex.ops import filters, histograms, tables
-from jaxtex.ops.fusion import stored
+from jaxtex.ops.fusion import stored, total
 from jaxtex.ops.intensity import grey
 from jaxtex.ops.windows import pick, window_sums
 
@@ -29,7 +29,7 @@ class _Images(NamedTuple):
 class _Cells(NamedTuple):
     """The labelled cells of the coarse grid: where they are, their main label and its pixels."""
 
-    index: Array
+    place: Array
     label: Array
     weight: Array
 
@@ -64,7 +64,7 @@ class Scorer:
         lanes = tables.lanes(competing.shape[1])
         self._costs = jnp.zeros((*labels.shape, lanes), jnp.int32, device=device)
         self._margins = jnp.zeros(
-            (competing.shape[1], len(cells.index)), jnp.float32, device=device
+            (competing.shape[1], len(cells.place)), jnp.float32, device=device
         )
         self._sketches: dict[Operator, Array] = {}
 
@@ -141,9 +141,9 @@ def _cell_counts(codes: Array, bins: int, cell: int) -> Array:
     codes = jnp.pad(codes.astype(jnp.int16), padding, constant_values=-1)
     rows = codes.reshape(-1, cell, 1, codes.shape[1])
     wanted = jnp.arange(bins, dtype=jnp.int16)[None, :, None]
-    columns = sum((rows[:, y] == wanted).astype(jnp.int16) for y in range(cell))
+    columns = total((rows[:, y] == wanted).astype(jnp.int16) for y in range(cell))
     columns = stored(columns).reshape(len(rows), bins, -1, cell)
-    return sum(columns[..., x] for x in range(cell)).swapaxes(1, 2)
+    return total(columns[..., x] for x in range(cell)).swapaxes(1, 2)
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))
@@ -173,13 +173,13 @@ def _sketch(codes: Array, costs: Array, cells: _Cells, bins: int, cell: int, acr
 
     def distances(codes: Array, table: Array) -> Array:
         counts = _cell_counts(codes, bins, cell).astype(jnp.float32)
-        total = jnp.matmul(counts, table[:bins], precision="highest")
+        sums = jnp.matmul(counts, table[:bins], precision="highest")
         for _ in range(2):
-            padded = jnp.pad(total, [(across // 2, across // 2), (0, 0), (0, 0)])
-            total = sum(padded[n : n + len(total)] for n in range(across)).swapaxes(0, 1)
-        return total / (cell * across) ** 2
+            padded = jnp.pad(sums, [(across // 2, across // 2), (0, 0), (0, 0)])
+            sums = total(padded[n : n + len(sums)] for n in range(across)).swapaxes(0, 1)
+        return sums / (cell * across) ** 2
 
-    sampled = _each_image(distances, codes, costs).reshape(-1, costs.shape[-1])[cells.index]
+    sampled = _each_image(distances, codes, costs).reshape(-1, costs.shape[-1])[cells.place]
     true = jnp.take_along_axis(sampled, cells.label[:, None], 1)
     return (sampled - true).T.astype(jnp.float16)
 

@@ -64,7 +64,7 @@ def _split_samples(examples: Examples, side: int, rng: np.random.Generator) -> t
 
     def mosaic() -> Stack:
         textures = [patches.random_square(rng, parts, side) for parts in by_class]
-        return voronoi_mosaics(np.stack(textures), 1, rng.integers(2**31))
+        return voronoi_mosaics(np.stack(textures), 1, rng.choice(2**31))
 
     count = min(_MOSAICS, 4 + examples.classes)
     images, truth = map(np.concatenate, zip(*(mosaic() for _ in range(count)), strict=True))

@@ -84,6 +84,6 @@ def halves(image: np.ndarray) -> list[np.ndarray]:
 
 def random_square(rng: np.random.Generator, images: Sequence[np.ndarray], side: int) -> np.ndarray:
     """A square from a random place in a random image, reflected where the image is smaller."""
-    image = images[rng.integers(len(images))]
+    image = images[rng.choice(len(images))]
     y, x = rng.integers(np.maximum(np.array(image.shape[:2]) - side, 0) + 1)
     return fill(image[y:, x:], side)

@@ -1,12 +1,20 @@
-"""Keeps XLA from fusing a computation into the ones that read its result."""
+"""Steers what XLA fuses into one loop, which decides the speed of stencils on a CPU."""
 
+import functools
+from collections.abc import Iterable
 from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jaxtyping import Array
 
 T = TypeVar("T")
+
+
+def total(terms: Iterable[Array]) -> Array:
+    """A sum written out term by term. It fuses into one pass, which a reduction does not."""
+    return functools.reduce(jnp.add, terms)
 
 
 def stored(arrays: T) -> T:

@@ -14,15 +14,17 @@ from jaxtyping import Array, ArrayLike, Float, Int32
 
 from jaxtex.errors import InputError
 from jaxtex.ops import tables
-from jaxtex.ops.windows import Finish, covered, pick, window_sums
+from jaxtex.ops.windows import Finish, pick, window_sums
 
 LARGEST_COST = 24.0
 """-ln of the least probability that a code can have, so that no distance is infinite."""
 
 
 def _per_pixel(sums: Array, window: int) -> Array:
-    rows, columns = (covered(jnp.arange(length), length, window) for length in sums.shape[:2])
-    return sums / (rows[:, None, None] * columns[None, :, None])
+    """Divides window sums by the number of pixels that each window covers."""
+    reaches = (jnp.minimum(jnp.arange(length), window // 2) for length in sums.shape[:2])
+    rows, columns = (reach + reach[::-1] + 1 for reach in reaches)
+    return sums / (rows[:, None, None] * columns[None, :, None]).astype(jnp.float32)
 
 
 @functools.partial(jax.jit, static_argnames=("bins", "window"))
@@ -52,7 +54,7 @@ def class_counts(
 
 
 def smoothed(counts: Any, bins: ArrayLike) -> Any:
-    """NumPy or JAX counts as probabilities, with one added to each of the `bins` codes that can occur."""
+    """NumPy or JAX counts as probabilities, with one added for each of `bins` codes."""
     counts = counts.astype(jnp.float32)
     return (counts + 1) / (counts.sum(-1, keepdims=True) + bins)
 

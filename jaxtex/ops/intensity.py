@@ -6,10 +6,12 @@ import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxtex.ops.fusion import total
+
 
 def full_range(dtype: DTypeLike) -> float:
     """The value of white in a type: its maximum for integers, and 1 for the rest."""
-    return float(np.iinfo(np.dtype(dtype)).max) if np.issubdtype(dtype, np.integer) else 1.0
+    return float(np.iinfo(np.dtype(dtype).name).max) if np.issubdtype(dtype, np.integer) else 1.0
 
 
 @jax.jit
@@ -22,6 +24,6 @@ def grey(image: ArrayLike) -> Float[Array, "H W"]:
     pixels = jnp.atleast_3d(jnp.asarray(image, jnp.float32))
     channels = jnp.unstack(pixels, axis=-1)
     if len(channels) != 3:
-        return sum(channels[1:], channels[0]) / len(channels)
+        return total(channels) / len(channels)
     red, green, blue = channels
     return green + 0.299 * (red - green) + 0.114 * (blue - green)  # Exact where they are equal.

@@ -7,7 +7,7 @@ few sweeps do the work of hundreds of local updates. A class may form any number
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 _SHARE = 0.5  # Each pixel lies on two chains: a row and a column.
 
@@ -16,7 +16,7 @@ def potts_messages(
     costs: Float[Array, "K H W"],
     down: Float[Array, "H W"],
     right: Float[Array, "H W"],
-    iterations: int = 10,
+    iterations: ArrayLike = 10,
 ) -> Float[Array, "K H W"]:
     """What each pixel's neighbours add to its costs. The argmin of the sum is the labelling.
 
@@ -24,7 +24,7 @@ def potts_messages(
       costs: each class's cost at each pixel.
       down: the price of differing from the pixel below.
       right: the price of differing from the pixel to the right.
-      iterations: how often to sweep in all four directions.
+      iterations: how often to sweep in all four directions. It may be traced.
 
     >>> costs = jnp.array([[[0.0, 1.0, 0.0]], [[5.0, 0.0, 5.0]]])
     >>> price = jnp.ones((1, 3))

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int32, Integer
 
+from jaxtex.ops.fusion import total
+
 _LARGEST = 2**31 - 1
 _MERGED_ROWS = 1200  # A merged table still fits in a core's cache.
 
@@ -44,11 +46,10 @@ def merge(
 
 def look_up(codes: Sequence[Integer[Array, "*S"]], tables: Sequence[Array]) -> Array:
     """The sum over code maps of each pixel's row of the map's table."""
-    rows = [
+    return total(
         table.at[code.astype(jnp.int32)].get(mode="promise_in_bounds", wrap_negative_indices=False)
         for code, table in zip(codes, tables, strict=True)
-    ]
-    return sum(rows[1:], rows[0])
+    )
 
 
 def ranks(sums: Int32[Array, "*S lanes"], allowed: Bool[Array, " K"]) -> Int32[Array, "*S lanes"]:

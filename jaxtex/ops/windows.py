@@ -37,13 +37,6 @@ def pick(array: Array, index: Array, axis: int = 0) -> Array:
     return lax.dynamic_index_in_dim(array, index, axis, False, allow_negative_indices=False)
 
 
-def covered(positions: Array, length: ArrayLike, window: ArrayLike) -> Array:
-    """How many of `length` rows, or columns, the window at each position covers; at least 1."""
-    radius = window // 2
-    count = jnp.minimum(positions, radius) + jnp.minimum(length - 1 - positions, radius) + 1
-    return jnp.maximum(count, 1).astype(jnp.float32)
-
-
 def window_sums(
     row: Row,
     height: int,

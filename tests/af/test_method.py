@@ -72,7 +72,7 @@ def test_a_users_own_code_map_is_searched_saved_and_loaded(tmp_path):
     model = jaxtex.fit_textures(samples, "af", candidates=[*FEW[:2], own], stages=1, window=9)
     assert model.segmenter.operators == (Operator(), own)
     model.save(tmp_path / "model.npz")
-    with pytest.raises(jaxtex.InputError, match="code_maps=.'brightness'"):
+    with pytest.raises(jaxtex.InputError, match=r"code_maps=.'brightness'"):
         jaxtex.load(tmp_path / "model.npz")
     loaded = jaxtex.load(tmp_path / "model.npz", code_maps={"brightness": brightness})
     assert (loaded.segment(noise[0] + 150) == 2).all()

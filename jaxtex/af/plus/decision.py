@@ -21,7 +21,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, UInt8
 
 from jaxtex.af.plus.maps import shade_maps
 from jaxtex.ops import tables
-from jaxtex.ops.fusion import stored
+from jaxtex.ops.fusion import stored, total
 from jaxtex.ops.potts import potts_messages
 from jaxtex.ops.windows import pick, window_sums
 
@@ -80,18 +80,18 @@ def evidence(
 
 def _summed_costs(codes: Array, fixed: Array) -> Array:
     """The look-up, a few maps at a time: a CPU's cache cannot stream all of them at once."""
-    total = jnp.int32(0)
+    costs = jnp.int32(0)
     for first in range(0, len(codes), _MAPS_PER_PASS):
         maps, parts = (list(array[first : first + _MAPS_PER_PASS]) for array in (codes, fixed))
         if fixed.shape[-1] <= 8:
             maps, parts = tables.merge(maps, parts)
-        total = stored(total + tables.look_up(maps, stored(parts)))
-    return total
+        costs = stored(costs + tables.look_up(maps, stored(parts)))
+    return costs
 
 
 def _pool(planes: Array) -> Array:
-    rows = stored(sum(planes[:, n::CELL] for n in range(CELL)))
-    return sum(rows[:, :, n::CELL] for n in range(CELL)) / CELL**2
+    rows = stored(total(planes[:, n::CELL] for n in range(CELL)))
+    return total(rows[:, :, n::CELL] for n in range(CELL)) / CELL**2
 
 
 def _inside(shape: Sequence[int], extent: Array) -> Bool[Array, "h w"]:
@@ -114,9 +114,10 @@ def context(cells: Cells, strength: ArrayLike, extent: Array) -> Float[Array, "3
         return (0.2 + 1.6 / (1 + edge)) * has_next * (strength / CELL)
 
     down, right = price(0), price(1)
-    beliefs = cells.costs + potts_messages(cells.costs, down, right)
+    sweeps = jnp.minimum(4 + strength / 3, 60).astype(jnp.int32)  # Strong smoothing settles slowly.
+    beliefs = cells.costs + potts_messages(cells.costs, down, right, sweeps)
     chosen = stored(((beliefs == beliefs.min(0, keepdims=True)) & inside).astype(jnp.float32))
-    votes = sum(
+    votes = total(
         jnp.roll(chosen, -1, axis) * price[None] + jnp.roll(chosen * price[None], 1, axis)
         for axis, price in ((1, down), (2, right))
     )
@@ -143,10 +144,10 @@ def _spread(cells: Float[Array, "K h+2 w+2"], shape: Sequence[int]) -> Float[Arr
     place = (jnp.arange(CELL, dtype=jnp.float32) + 0.5) / CELL - 0.5
     weights = list(enumerate([jnp.maximum(-place, 0), 1 - jnp.abs(place), jnp.maximum(place, 0)]))
     classes, height, width = len(cells), cells.shape[1] - 2, cells.shape[2] - 2
-    rows = sum(cells[..., n : n + width, None] * w[None, None, None] for n, w in weights)
-    rows = stored(jnp.reshape(rows, (classes, height + 2, 1, -1)))
-    pixels = sum(rows[:, n : n + height] * w[None, None, :, None] for n, w in weights)
-    return jnp.reshape(pixels, (classes, height * CELL, -1))[:, : shape[1], : shape[2]]
+    rows = total(cells[..., n : n + width, None] * w[None, None, None] for n, w in weights)
+    rows = stored(rows.reshape(classes, height + 2, 1, -1))
+    pixels = total(rows[:, n : n + height] * w[None, None, :, None] for n, w in weights)
+    return pixels.reshape(classes, height * CELL, -1)[:, : shape[1], : shape[2]]
 
 
 def choose(shares: Float[Array, "K H W"], context: Float[Array, "3 K _ _"]) -> Array:
@@ -164,5 +165,5 @@ def clues(shares: Float[Array, "K H W"], context: Float[Array, "3 K _ _"]) -> li
 
 def calibrated_costs(weights: Array, clues: Sequence[Array]) -> Array:
     """Negative log-probabilities, in which the chosen class stays the likeliest."""
-    logits = jnp.asarray(sum(weight * clue for weight, clue in zip(weights, clues, strict=True)))
+    logits = total(weight * clue for weight, clue in zip(weights, clues, strict=True))
     return -jnp.where(clues[0] > 0, logits.max(0, keepdims=True) + 1e-3, logits)

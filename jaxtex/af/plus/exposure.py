@@ -6,7 +6,7 @@ only where it clearly beats doing nothing and explains most of the image. So an 
 holds other shares of the classes, or a new material beside known ones, is left alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
@@ -29,7 +29,7 @@ _UNEXPLAINED = 0.25  # The share of such patches that a correction may leave.
 _CLEARLY = 1.5  # How much a correction must lower the mean misfit.
 
 
-def sample_patches(image: Any, phase: Sequence[float] = (0.5, 0.5)) -> Any:
+def sample_patches(image: Any, phase: Iterable[float] = (0.5, 0.5)) -> Any:
     """Evenly spread patches of a NumPy or JAX image."""
 
     def indices(length: int, offset: float) -> np.ndarray:
@@ -45,7 +45,7 @@ def prototypes(
     encoder: Encoder, images: Sequence[np.ndarray], rng: np.random.Generator
 ) -> np.ndarray:
     """Descriptions of patches from all over the training images."""
-    order = np.resize(rng.permutation(len(images)), min(max(len(images), 4), 256))
+    order = np.resize(rng.permutation(len(images)), min(max(len(images), 4), 256)).tolist()
     described = [_describe(encoder, sample_patches(images[n], rng.random(2))) for n in order]
     return np.resize(
         rng.permutation(np.concatenate(described)), (_PROTOTYPES, described[0].shape[1])

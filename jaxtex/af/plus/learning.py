@@ -16,6 +16,7 @@ from jax import lax
 from jaxtyping import Array, Float, Integer, UInt8
 
 from jaxtex.af.plus.maps import BINS
+from jaxtex.ops.fusion import total
 
 KNOTS = 10
 
@@ -31,7 +32,7 @@ def _hats(codes: Any, knot: Any) -> Array:
 def window_histograms(taps: UInt8[Array, "taps points N"]) -> Float[Array, "points knots N"]:
     """Histograms over the knots, from the codes at some pixels of each point's window."""
     knots = jnp.arange(KNOTS, dtype=jnp.float32)[None, :, None]
-    return sum(_hats(codes[:, None], knots) for codes in taps) / len(taps)
+    return total(_hats(codes[:, None], knots) for codes in taps) / len(taps)
 
 
 def _to_tables(weights: Float[Array, "knots N folds K"], bias: Array) -> Array:

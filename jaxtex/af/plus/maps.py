@@ -5,7 +5,7 @@ cache, and one compilation serves every image. Blurs are 3x3 binomial, dilated a
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -15,7 +15,7 @@ from jax import lax
 from jaxtyping import Array, Float, UInt8
 
 from jaxtex.data.patches import fold_into
-from jaxtex.ops.fusion import stored
+from jaxtex.ops.fusion import stored, total
 from jaxtex.ops.lbp import neighbour_codes
 
 BINS = 28
@@ -70,7 +70,7 @@ def shade_maps(codes: Array) -> list[Array]:
 
 
 def surroundings(
-    image: Any, origin: Sequence[int], halo: int, shape: Sequence[int] = (BLOCK, BLOCK)
+    image: Any, origin: Iterable[int], halo: int, shape: Iterable[int] = (BLOCK, BLOCK)
 ) -> Any:
     """What the codes of a rectangle and its halo depend on, in a reflected NumPy or JAX image."""
     rows, columns = (
@@ -81,7 +81,7 @@ def surroundings(
     return part.take(rows - rows.min(), 0).take(columns - columns.min(), 1)
 
 
-def block_corners(shape: Sequence[int]) -> list[tuple[int, ...]]:
+def block_corners(shape: Iterable[int]) -> list[tuple[int, ...]]:
     """The top-left corners of the blocks that cover a rectangle."""
     return list(itertools.product(*(range(0, length, BLOCK) for length in shape)))
 
@@ -110,8 +110,7 @@ def _crop(plane: Array, shape: Sequence[int], y: int = 0, x: int = 0) -> Array:
 def _blur(plane: Array, step: int) -> Array:
     shape = [length - 2 * step for length in plane.shape[-2:]]
     taps = {-step: 0.25, 0: 0.5, step: 0.25}
-    terms = [taps[y] * taps[x] * _crop(plane, shape, y, x) for y in taps for x in taps]
-    return stored(sum(terms[1:], terms[0]))
+    return stored(total(taps[y] * taps[x] * _crop(plane, shape, y, x) for y in taps for x in taps))
 
 
 def _pyramid(plane: Array, levels: int) -> list[Array]:

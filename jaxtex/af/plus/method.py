@@ -71,7 +71,7 @@ class AFPlus(Segmenter):
             return self.encoder
         return exposure.corrected(self.encoder, self.prototypes, exposure.sample_patches(image))
 
-    def limited_to(self, allowed: Bool[Array, " K"] | None) -> Self:
+    def limited_to(self, allowed: Bool[ArrayLike, " K"] | None) -> Self:
         return dataclasses.replace(self, allowed=allowed)
 
     def _evidence(self, encoder: Encoder, pixels: Any) -> tuple[Array, Cells]:
@@ -98,7 +98,7 @@ class AFPlus(Segmenter):
         self, encoder: Encoder, image: np.ndarray, region: Region, read: Region
     ) -> Iterator[Tile]:
         origin, shape = np.array([span.start for span in read]), np.array(image[read].shape[:2])
-        corners = np.array(maps.block_corners(shape))
+        corners: np.ndarray = np.array(maps.block_corners(shape))
         cells = Cells(*(np.zeros((n, *_grid(shape)), np.float32) for n in self._cell_depths()))
 
         def look(corner: np.ndarray) -> Array:

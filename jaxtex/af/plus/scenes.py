@@ -79,7 +79,7 @@ def _paint(
     if not region.any():
         return
     (box,) = ndimage.find_objects(region.astype(np.uint8))
-    pixels = samples[rng.integers(len(samples))]
+    pixels = samples[rng.choice(len(samples))]
     for axis, side in enumerate(box):
         span, length = side.stop - side.start, pixels.shape[axis]
         positions = _start(span, length, rng) + np.arange(span)

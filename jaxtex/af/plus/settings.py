@@ -7,7 +7,7 @@ from jaxtex.errors import InputError
 from jaxtex.ops.windows import check_window
 
 WINDOWS = (1, 5, 15)
-STRENGTHS = (0.0, 2.0, 8.0, 24.0, 64.0)
+STRENGTHS = (0.0, 2.0, 8.0, 28.0, 96.0)
 
 
 @dataclasses.dataclass(frozen=True)

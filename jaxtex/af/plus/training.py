@@ -23,7 +23,9 @@ _TAPS = 16  # Pixels sampled from a training window.
 _COLOUR_PLANES = 8
 _BALANCE = 0.5  # A class weighs as its labelled area to this power.
 _PENALTY = 2.0  # The L2 penalty, times the number of 8x8 squares that hold labels.
-_GAIN = 1.15  # Masks are also seen this much brighter and darker.
+_NEAR_GAINS = (1 / 1.15, 1.0, 1.15)  # Labelled images are seen at each of these exposures.
+_FAR_GAINS = (1 / 1.8, 1 / 1.35, 1.0, 1.35, 1.8)
+_WORTH = 0.02  # The validation score that robustness to the far gains may cost.
 
 
 class _Points(NamedTuple):
@@ -46,9 +48,6 @@ def train(
     encoder = _fit_encoder(scenes, halo, rng)
     codes = [_encode(encoder, scene, halo) for scene in progress(scenes, "Encoding")]
     points = _draw_points(scenes, examples.classes, rng)
-    gains = (1.0,) if examples.samples else (1.0, _GAIN, 1 / _GAIN)
-    taps = _window_taps(encoder, scenes, codes, points, settings.windows, gains, rng)
-
     # Column f leaves fold f out, and the last column is for the final tables.
     weights = np.stack([points.fold != 0, points.fold != 1, points.fold >= 0], 1)
     weights = weights * points.weight[:, None]
@@ -63,10 +62,21 @@ def train(
         histograms = learning.window_histograms(codes)
         return np.asarray(solve(histograms, points.label, weights, penalty, examples.classes))
 
-    tables = list(in_parallel(tables_for, progress(taps, "Learning tables")))
-    candidates = dict(zip(settings.windows, tables, strict=True))
-    report = validation.validate(scenes, codes, candidates, settings.strengths, progress)
-    rule = Rule(candidates[report.window][-1], np.int32(report.window), np.float32(report.strength))
+    def attempt(gains: Sequence[float]) -> tuple[Rule, validation.Report]:
+        taps = _window_taps(encoder, scenes, codes, points, settings.windows, gains, rng)
+        tables = list(in_parallel(tables_for, progress(taps, "Learning tables")))
+        candidates = dict(zip(settings.windows, tables, strict=True))
+        report = validation.validate(scenes, codes, candidates, settings.strengths, progress)
+        final = candidates[report.window][-1]
+        return Rule(final, np.int32(report.window), np.float32(report.strength)), report
+
+    rule, report = attempt((1.0,) if examples.samples else _NEAR_GAINS)
+    labelled = sum((scene.labels >= 0).sum() for scene in scenes)
+    if not examples.samples and labelled > sum(scene.extent.prod() for scene in scenes) / 2:
+        # Dense masks are drawn for the sake of other images: rely on brightness only if need be.
+        robust = attempt(_FAR_GAINS)
+        if robust[1].score >= report.score - _WORTH:
+            rule, report = robust
     return encoder, rule, report
 
 
@@ -134,7 +144,10 @@ def _draw_points(scenes: Sequence[Scene], classes: int, rng: np.random.Generator
     drawn = np.concatenate([rng.choice(group, each, len(group) < each) for group in groups])
     place = np.unravel_index(np.sort(drawn), labels.shape)
     folds = np.stack([scene.folds for scene in scenes])
-    return _Points(*place, labels[place], folds[place], areas[labels[place]] ** _BALANCE)
+    scene, row, column = place
+    return _Points(
+        scene, row, column, labels[place], folds[place], areas[labels[place]] ** _BALANCE
+    )
 
 
 def _window_taps(

@@ -25,10 +25,11 @@ _PRIOR = np.array([0.5, 0.2, 0.5, 0.5], np.float32)  # Calibration weights where
 
 @dataclasses.dataclass(frozen=True)
 class Report:
-    """The choice, each class's held-out accuracy with it, and the weights of `decision.clues`."""
+    """The choice, its score and class accuracies, and the weights of `decision.clues`."""
 
     window: int
     strength: float
+    score: float
     accuracy: np.ndarray
     calibration: np.ndarray
 
@@ -71,7 +72,8 @@ def validate(
     confusions = np.stack(
         [np.bincount(truth * classes + guess, weight, classes**2) for guess in guesses]
     ).reshape(-1, classes, classes)
-    best = _choose(_scores(confusions).reshape(len(tables), -1), list(tables))
+    scores = _scores(confusions)
+    best = _choose(scores.reshape(len(tables), -1), list(tables))
 
     window, strength = choices[best]
     clues = np.concatenate(
@@ -82,13 +84,15 @@ def validate(
     )
     calibration = np.asarray(_calibrate(clues[..., drawn], truth[drawn].astype(np.int32)))
     accuracy = confusions[best].diagonal() / np.maximum(confusions[best].sum(1), 1e-9)
-    return Report(window, strength, accuracy, calibration)
+    return Report(window, strength, scores[best], accuracy, calibration)
 
 
 def _trials(scenes: Sequence[Scene], codes: Sequence[np.ndarray], classes: int) -> list[_Trial]:
     """Some folds of some scenes: first any that add a class, so that every class is scored."""
     rng = np.random.default_rng(0)
-    needed, spare, seen = [], [], np.zeros(classes, bool)
+    needed: list[tuple] = []
+    spare: list[tuple] = []
+    seen = np.zeros(classes, bool)
     for index, fold in rng.permutation([(n, f) for n in range(len(scenes)) for f in (0, 1)]):
         scene = scenes[index]
         pixels = np.flatnonzero(scene.folds == fold)
