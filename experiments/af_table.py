@@ -13,7 +13,8 @@ from scipy import stats
 import jaxtex
 from experiments import runner
 from jaxtex import Operator
-from jaxtex.data.vistex import Stack, TextureSet
+from jaxtex.data.mosaics import Stack
+from jaxtex.data.vistex import TextureSet
 from jaxtex.plots import save_figure
 from jaxtex.progress import bars
 

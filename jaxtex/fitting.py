@@ -41,6 +41,8 @@ def fit_textures(
     called: list[object] = []
     for index, name in enumerate(names):
         samples = _as_list(textures[name])
+        if samples and samples[0] is textures[name] and np.shape(samples[0])[2:] > (4,):
+            raise InputError(f"class {name!r} could be one image or a stack; pass a list of images")
         if not samples:
             raise InputError(f"class {name!r} has no samples")
         images += samples
@@ -70,7 +72,7 @@ def fit(
     """Trains on images with dense masks or scribbles. The masks' values become the ids.
 
     Args:
-      images: a list of images, or one image.
+      images: a list or a stack of images, or one image.
       masks: an (H, W) array of whole numbers for each image.
       ignore: the value of unlabelled pixels, such as 0 for scribbles. By default there is none.
       method: one of `jaxtex.METHODS`.
@@ -79,7 +81,9 @@ def fit(
       progress: wraps long loops; pass `jaxtex.progress.bars` to see them.
       **settings: the method's own, and `seed`.
     """
-    images, masks = _as_list(images), _as_list(masks)
+    stacked = not isinstance(masks, Sequence) and np.ndim(masks) == 3
+    images, masks = _as_list(images, stacked), _as_list(masks, stacked)
+    ignore = None if ignore is None else int(ignore)
     if not images or len(images) != len(masks):
         raise InputError(f"each image needs a mask: got {len(images)} and {len(masks)}")
     sources = sources or [f"image {n}" for n in range(len(images))]
@@ -114,9 +118,10 @@ def _fit(
     return Model(method, fitted, ids, names, scale)
 
 
-def _as_list(arrays: Any) -> list:
-    """A list or a 4D stack holds many arrays. Anything else is one."""
-    return list(arrays) if isinstance(arrays, Sequence) or np.ndim(arrays) == 4 else [arrays]
+def _as_list(arrays: Any, stacked: bool = False) -> list:
+    """A list or a stack holds many arrays. Anything else is one."""
+    many = stacked or isinstance(arrays, Sequence) or np.ndim(arrays) == 4
+    return list(arrays) if many else [arrays]
 
 
 def _check_class_count(count: int) -> None:
@@ -136,7 +141,7 @@ def _on_one_scale(images: list, sources: Sequence[object]) -> tuple[Scale, list[
         if image.shape[2] == 1 and scale.channels == 3:  # A grey sample among colour ones.
             image = image.repeat(3, -1)
         with naming(source):
-            conformed.append(scale.conform(image))
+            conformed.append(scale.conform(image, training=True))
     return scale, conformed
 
 

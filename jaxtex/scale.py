@@ -10,26 +10,35 @@ from jaxtyping import ArrayLike
 
 from jaxtex import limits
 from jaxtex.errors import InputError
-from jaxtex.ops.intensity import full_range, grey
+from jaxtex.ops.intensity import full_range, luma
 
 _SAMPLE_PIXELS = 2**16
 _BLOCK_PIXELS = 2**22
 
 
-def as_image(image: ArrayLike) -> np.ndarray:
-    """A checked (H, W, C) array, without an opaque alpha channel, in a type that JAX keeps."""
+def as_image(image: ArrayLike, channels: int | None = None) -> np.ndarray:
+    """A checked (H, W, C) array without an alpha channel, in a type that JAX keeps.
+
+    A second or fourth channel is alpha if it is wholly opaque, unless a model wants `channels`.
+    64-bit integers, which no camera writes, count as the narrowest type that holds them.
+    """
     pixels = np.asarray(image)
-    if pixels.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "biuf":
+    is_real = np.can_cast(pixels.dtype, np.float64, "same_kind")
+    if pixels.ndim not in (2, 3) or not pixels.size or not is_real:
         raise InputError(
             f"an image is (H, W) or (H, W, C) numbers, not {pixels.shape} {pixels.dtype}"
         )
     pixels = np.atleast_3d(pixels)
     limits.check_size(*pixels.shape)
-    if pixels.shape[2] in (2, 4) and (pixels[..., -1] == full_range(pixels.dtype)).all():
+    if pixels.dtype.kind in "iu" and pixels.itemsize == 8:
+        narrowest = np.result_type(*map(np.min_scalar_type, (pixels.min(), pixels.max())))
+        pixels = pixels.astype(narrowest)
+    may_be_alpha = pixels.shape[2] in (2, 4) and pixels.shape[2] != channels
+    if may_be_alpha and (pixels[..., -1] == full_range(pixels.dtype)).all():
         pixels = pixels[..., :-1]
     if pixels.dtype.kind == "b":
         return pixels * np.uint8(255)
-    if pixels.dtype.kind != "f" and pixels.itemsize <= 4:
+    if pixels.dtype.kind in "iu" and pixels.itemsize <= 4:
         return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
     pixels = pixels.astype(np.float32, copy=False)
     if not (np.isfinite(pixels.min()) and np.isfinite(pixels.max())):
@@ -69,7 +78,7 @@ class Scale:
             high=float(max(image.max() for image in typical)),
         )
 
-    def conform(self, image: np.ndarray) -> np.ndarray:
+    def conform(self, image: np.ndarray, *, training: bool = False) -> np.ndarray:
         """An image from `as_image`, in this scale's units and channels."""
         channels = image.shape[2]
         if channels != self.channels and not (
@@ -84,7 +93,8 @@ class Scale:
         ratio = full_range(self.dtype) / full_range(image.dtype)
         if channels != self.channels and _is_grey(image):
             image = image[..., :1]
-        self._check_range(image, ratio)
+        if not (training and image.dtype.name == self.dtype):
+            self._check_range(image, ratio, training)
         if image.dtype.name == self.dtype and image.shape[2] == self.channels:
             return image
         blocks = np.array_split(image, min(len(image), math.ceil(image.size / _BLOCK_PIXELS)))
@@ -96,17 +106,22 @@ class Scale:
             if np.issubdtype(self.dtype, np.integer):  # Rounding restores the training set's ties.
                 pixels = pixels.round().clip(np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
             pixels = pixels.astype(self.dtype)
-        return pixels if pixels.shape[2] == self.channels else np.asarray(grey(pixels))[..., None]
+        return (
+            pixels
+            if pixels.shape[2] == self.channels
+            else luma(pixels.astype(np.float32))[..., None]
+        )
 
-    def _check_range(self, image: np.ndarray, ratio: float) -> None:
+    def _check_range(self, image: np.ndarray, ratio: float, training: bool) -> None:
         """Refuses an image in other units, such as floats in 0..255 where 0..1 is expected."""
         if image.dtype.name == self.dtype == "uint8":
             return
         values = _sample(image) * ratio
         top = max(abs(self.low), abs(self.high))
-        bright = np.percentile(np.abs(values), 90) > 8 * top
-        dark = np.ptp(values) > 0 and np.abs(values).max() < top / 100
-        apart = values.min() > self.high or values.max() < self.low
+        ceiling = max(top, full_range(self.dtype)) if training else top  # A class may be brighter.
+        bright = np.percentile(np.abs(values), 90) > 8 * ceiling
+        dark = np.ptp(values) > 0 and np.abs(values).max() < top / 12
+        apart = not training and (values.min() > self.high or values.max() < self.low)
         if image.dtype.name == self.dtype:  # A dark frame is no mistake; floats in 0..1 may be.
             dark, apart = dark and image.dtype.kind == "f" and values.max() <= 1 < top, False
         if bright or dark or apart:

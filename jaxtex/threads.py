@@ -9,18 +9,27 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+import jax
+
 T = TypeVar("T")
 R = TypeVar("R")
 
-WORKERS = min(os.cpu_count() or 1, 8)
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+WORKERS = min(_CORES or 1, 8)
 
 
 def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """`map` on threads, in order. Unlike `Executor.map`, it holds only a few items at a time."""
     pending: collections.deque[Future[R]] = collections.deque()
+    device = jax.default_device.value
+
+    def task(item: T) -> R:
+        with jax.default_device(device):  # The caller's choice does not reach other threads.
+            return function(item)
+
     with ThreadPoolExecutor(WORKERS) as pool:
         for item in items:
-            pending.append(pool.submit(function, item))
+            pending.append(pool.submit(task, item))
             if len(pending) > WORKERS:
                 yield pending.popleft().result()
         while pending:

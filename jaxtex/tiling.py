@@ -4,9 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
-import numpy as np
-
-from jaxtex.model import Region, Tile
+from jaxtex.model import Region
 
 MIN_SIDE = 64
 
@@ -55,16 +53,3 @@ def overlapping(
             slice(columns.start - read_columns.start, columns.stop - read_columns.start),
         )
         yield (rows, columns), keep, (read_rows, read_columns)
-
-
-def padded_tiles(image: np.ndarray, side: int, margin: int, align: int = 1) -> Iterator[Tile]:
-    """Tiles for a method that sees `margin` pixels around each pixel.
-
-    The inputs are the (h, w, C) pixels, reflected where they pass the image's edge, and the
-    height and width of the part that is real.
-    """
-    for region, keep, read in overlapping(image.shape, side, margin, align):
-        pixels = image[read]
-        extent = np.array(pixels.shape[:2], np.int32)
-        padding = [(0, s.stop - s.start - n) for s, n in zip(read, extent, strict=True)]
-        yield Tile(region, keep, (np.pad(pixels, [*padding, (0, 0)], "reflect"), extent))

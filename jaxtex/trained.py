@@ -134,13 +134,13 @@ class Model:
         model_file.write(path, metadata, arrays)
 
     def _conform(self, image: ArrayLike) -> np.ndarray:
-        return self.scale.conform(as_image(image))
+        return self.scale.conform(as_image(image, self.scale.channels))
 
-    def _allowed(self, classes: Iterable[int | str] | None) -> np.ndarray | None:
+    def _allowed(self, classes: Any) -> np.ndarray | None:
         if classes is None:
             return None
         allowed = np.zeros(len(self.ids), bool)
-        for wanted in classes:
+        for wanted in [classes] if np.isscalar(classes) else classes:
             known = self.names if isinstance(wanted, str) else self.ids
             if wanted not in known:
                 raise InputError(f"the model has no class {wanted!r}; it has {list(known)}")
@@ -157,6 +157,8 @@ class Model:
         memory: int,
     ) -> Iterator[tuple[Region, np.ndarray]]:
         allowed = self._allowed(classes)
+        if memory <= 0:
+            raise InputError(f"`memory` is a number of bytes above 0, not {memory}")
         return in_parallel(
             lambda tile: (
                 tile.region,

@@ -59,7 +59,7 @@ def test_other_types_and_grey_saved_as_colour_give_the_same_labels():
     assert model.scale.channels == 1
     wide = IMAGE.astype(">u2") * 257
     opaque = np.dstack([IMAGE, IMAGE, IMAGE, np.full_like(IMAGE, 255)])
-    for twin in (wide, IMAGE / 255, opaque, IMAGE[..., None]):
+    for twin in (wide, IMAGE / 255, IMAGE.astype(int), opaque, IMAGE[..., None]):
         np.testing.assert_array_equal(model.segment(twin), model.segment(IMAGE))
 
 
@@ -81,3 +81,21 @@ def test_a_grey_model_takes_the_grey_of_a_colour_image():
 def test_an_image_unlike_the_training_images_is_refused(training, given, message):
     with pytest.raises(jaxtex.InputError, match=message):
         fit([training]).segment(given)
+
+
+def test_stacks_are_many_images():
+    model = jaxtex.fit(np.stack([IMAGE] * 2), np.stack([RIGHT] * 2), method="lbp", window=15)
+    np.testing.assert_array_equal(model.segment(IMAGE), fit([IMAGE] * 2).segment(IMAGE))
+    with pytest.raises(jaxtex.InputError, match="pass a list"):
+        jaxtex.fit_textures({name: np.stack([TEXTURES[name]] * 2) for name in TEXTURES}, "lbp")
+
+
+def test_training_takes_classes_of_very_different_brightness():
+    for bright in (IMAGE * 2.0, IMAGE.astype(np.uint16) * 257):
+        dim = IMAGE / 255 if bright.dtype.kind == "f" else IMAGE // 32
+        assert jaxtex.fit_textures({"a": [dim], "b": [bright]}, "lbp").ids == (1, 2)
+
+
+def test_a_saturated_last_channel_is_data_to_a_model_that_has_one():
+    model = fit([np.dstack([COLOUR, IMAGE])])
+    assert model.segment(np.dstack([COLOUR, np.full_like(IMAGE, 255)]), classes=1).all()

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Integer
 
-from jaxtex.af.operators import CodeMap, Operator, encode
+from jaxtex.af.operators import Operator, encode, in_a_common_size
 from jaxtex.af.settings import AFSettings, LBPSettings
 from jaxtex.af.training import choose_operators, fit_histograms
 from jaxtex.model import Examples, Segmenter, Tile, forbid
@@ -19,10 +19,8 @@ from jaxtex.ops.histograms import summed_costs
 from jaxtex.ops.windows import Finish
 from jaxtex.progress import Progress
 from jaxtex.threads import WORKERS
-from jaxtex.tiling import bucket
 
 _STRIP_PIXELS = 2**16  # Less than this is not worth a thread.
-_PADDED_PIXELS = 2**22  # Past this, compiling costs less than padding.
 
 
 @jax.tree_util.register_dataclass
@@ -69,7 +67,10 @@ class AccumulativeFiltering(Segmenter):
         )
 
     def tiles(self, image: np.ndarray, memory: int) -> Iterator[Tile]:
-        codes, extent = encode(self._in_a_common_size(image), self.operators), image.shape[:2]
+        codes, extent = (
+            encode(in_a_common_size(image, self.operators), self.operators),
+            image.shape[:2],
+        )
         _, height, width = codes.shape
         bytes_in_flight = height * width * 16 * tables.lanes(self.classes) * (WORKERS + 1)
         threads = min(WORKERS, math.ceil(height * width / _STRIP_PIXELS))
@@ -79,16 +80,6 @@ class AccumulativeFiltering(Segmenter):
             region = slice(first, first + kept), slice(0, extent[1])
             strip = _Strip(codes, np.array(extent), first, rows)
             yield Tile(region, (slice(0, kept), region[1]), strip)
-
-    def _in_a_common_size(self, image: np.ndarray) -> np.ndarray:
-        """Pads an image so that few sizes are compiled, where that changes no code."""
-        plans = [operator.plan(image.shape[:2]) for operator in self.operators]
-        is_local = all(band is None and not isinstance(kind, CodeMap) for band, kind in plans)
-        if not is_local or image.shape[0] * image.shape[1] > _PADDED_PIXELS:
-            return image
-        reach = math.ceil(max(operator.radius or 1 for operator in self.operators))
-        padding = [(0, 0 if bucket(n) == n else bucket(n + reach) - n) for n in image.shape[:2]]
-        return np.pad(image, [*padding, (0, 0)], "reflect")
 
     def tile_costs(
         self, inputs: _Strip, allowed: Bool[Array, " K"] | None

@@ -15,7 +15,9 @@ from jaxtyping import Array, ArrayLike, Float, Integer, UInt8
 from jaxtex.errors import InputError
 from jaxtex.ops import filters, lbp
 from jaxtex.ops.intensity import grey
+from jaxtex.tiling import bucket
 
+_PADDED_PIXELS = 2**22  # Past this, compiling costs less than padding.
 _TYPES = {"lowpass": float, "highpass": float, "points": int, "radius": float}
 
 
@@ -83,9 +85,14 @@ class Operator:
         """The number of codes."""
         return self.code_map.bins if self.code_map else (self.points or 8) + 2
 
-    def __str__(self) -> str:
+    @property
+    def sizes(self) -> dict[str, float]:
+        """The filter sizes that are set."""
         sizes = {"lowpass": self.lowpass, "highpass": self.highpass}
-        words = [f"{name} {size:.4g}" for name, size in sizes.items() if size is not None]
+        return {name: size for name, size in sizes.items() if size is not None}
+
+    def __str__(self) -> str:
+        words = [f"{name} {size:.4g}" for name, size in self.sizes.items()]
         if self.code_map:
             words.append(self.code_map.name)
         elif self.points:
@@ -94,8 +101,7 @@ class Operator:
 
     def plan(self, shape: tuple[int, ...]) -> Plan:
         """What `apply` needs, for images of one shape."""
-        sizes = {"lowpass": self.lowpass, "highpass": self.highpass}
-        band = filters.Band(**{name: size for name, size in sizes.items() if size is not None})
+        band = filters.Band(**self.sizes)
         descriptor = lbp.circle(self.points, self.radius) if self.points else self.code_map
         return None if band.is_bypassed(shape) else jax.tree.map(np.float32, band), descriptor
 
@@ -147,6 +153,16 @@ def apply(plan: Plan, plane: Array, spectrum: filters.Spectrum | None) -> UInt8[
         codes = descriptor.function(plane.astype(jnp.float32))
         return jnp.clip(codes.astype(jnp.int32), 0, descriptor.bins - 1).astype(jnp.uint8)
     return lbp.grid_codes(plane) if descriptor is None else lbp.circle_codes(plane, descriptor)
+
+
+def in_a_common_size(image: np.ndarray, operators: Sequence[Operator]) -> np.ndarray:
+    """Pads an (H, W, C) image, so that few sizes are compiled, if that changes no code."""
+    sees_all = any(operator.sizes or operator.code_map for operator in operators)
+    if sees_all or image.shape[0] * image.shape[1] > _PADDED_PIXELS:
+        return image
+    reach = math.ceil(max(operator.radius or 1 for operator in operators))
+    padding = [(0, 0 if bucket(n) == n else bucket(n + reach) - n) for n in image.shape[:2]]
+    return np.pad(image, [*padding, (0, 0)], "reflect")
 
 
 def encode(image: ArrayLike, operators: Sequence[Operator]) -> UInt8[Array, "N H W"]:

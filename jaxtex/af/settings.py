@@ -10,38 +10,45 @@ from jaxtex.ops.windows import check_window
 
 @dataclasses.dataclass(frozen=True)
 class LBPSettings:
-    """Attributes:
-    window: the side of the window whose histogram is compared, an odd number.
-    operators: one for plain LBP, or several circles for multi-resolution LBP.
-    seed: seeds whatever the fit draws at random.
+    """Settings of `lbp`. The fit draws nothing at random, so `seed` changes nothing.
+
+    Attributes:
+      window: the side of the window whose histogram is compared, an odd number.
+      operators: one for plain LBP, or several circles for multi-resolution LBP.
     """
 
     window: int = 31
-    operators: Sequence[Operator] | None = (Operator(),)
+    operators: Sequence[Operator] = (Operator(),)
     seed: int = 0
 
     def __post_init__(self) -> None:
         check_window(self.window)
-        if self.operators is not None or not isinstance(self, AFSettings):
-            _check_operators("operators", self.operators)
+        _check_operators("operators", self.operators)
 
 
 @dataclasses.dataclass(frozen=True)
-class AFSettings(LBPSettings):
-    """Attributes:
-    operators: the operators to use. By default the greedy search chooses them.
-    candidates: what the search chooses from; by default, the paper's 363.
-    stages: how many operators the search adds to plain LBP.
+class AFSettings:
+    """Settings of `af`.
+
+    Attributes:
+      window: the side of the window whose histogram is compared, an odd number.
+      operators: the operators to use. By default the greedy search chooses them.
+      candidates: what the search chooses from; by default, the paper's 363.
+      stages: how many operators the search adds to plain LBP.
+      seed: seeds the search's mosaics and patches.
     """
 
+    window: int = LBPSettings.window
     operators: Sequence[Operator] | None = None
     candidates: Sequence[Operator] | None = None
     stages: int = 10
+    seed: int = 0
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.candidates is not None:
-            _check_operators("candidates", self.candidates)
+        check_window(self.window)
+        for name in ("operators", "candidates"):
+            if getattr(self, name) is not None:
+                _check_operators(name, getattr(self, name))
 
 
 def _check_operators(name: str, value: object) -> None:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxtex.af.operators import Operator, encode
+from jaxtex.af.operators import Operator, encode, in_a_common_size
 from jaxtex.af.search import greedy_search
 from jaxtex.af.settings import AFSettings
 from jaxtex.data import patches
-from jaxtex.data.mosaics import voronoi_mosaics
+from jaxtex.data.mosaics import Stack, voronoi_mosaics
 from jaxtex.model import UNLABELLED, Examples
 from jaxtex.ops.histograms import smoothed
 from jaxtex.progress import Progress
@@ -19,8 +19,6 @@ _PATCHES = 32
 _MOSAICS = 24
 _BLOCK_ROWS = 256
 
-Stack = tuple[np.ndarray, np.ndarray]
-
 
 def fit_histograms(
     examples: Examples, operators: Sequence[Operator], progress: Progress
@@ -29,7 +27,8 @@ def fit_histograms(
     counts = [np.zeros((examples.classes, operator.bins), np.int64) for operator in operators]
     pairs = list(zip(examples.images, examples.labels, strict=True))
     for image, labels in progress(pairs, "Counting codes"):
-        maps = np.asarray(encode(image, operators))
+        maps = np.asarray(encode(in_a_common_size(image, operators), operators))
+        maps = maps[:, : labels.shape[0], : labels.shape[1]]
         for start in range(0, len(labels), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
             known = labels[rows] != UNLABELLED
@@ -58,9 +57,10 @@ def choose_operators(
 
 def _split_samples(examples: Examples, side: int, rng: np.random.Generator) -> tuple[Stack, Stack]:
     """One half of each sample gives histograms, and mosaics are made of the other."""
-    kept, held_out = zip(*map(patches.halves, examples.images), strict=True)
-    labels = [patches.halves(mask)[0] for mask in examples.labels]
-    by_class = Examples(held_out, examples.labels, examples.classes).by_class()
+    kept, labels = (
+        [patches.halves(a)[0] for a in part] for part in (examples.images, examples.labels)
+    )
+    by_class = [[patches.halves(image)[1] for image in group] for group in examples.by_class()]
 
     def mosaic() -> Stack:
         textures = [patches.random_square(rng, parts, side) for parts in by_class]

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+Stack = tuple[np.ndarray, np.ndarray]
+"""Images of one size, and the class index of each of their pixels."""
+
 
 def quarters(image: np.ndarray) -> list[np.ndarray]:
     """The top-left, top-right, bottom-left and bottom-right quarters, all of one size."""
@@ -25,9 +28,7 @@ def deal(rng: np.random.Generator, classes: int, sizes: Iterable[int]) -> list[n
     return hands
 
 
-def quadrant_mosaics(
-    textures: np.ndarray, count: int, seed: int = 0
-) -> tuple[np.ndarray, np.ndarray]:
+def quadrant_mosaics(textures: np.ndarray, count: int, seed: int = 0) -> Stack:
     """Mosaics of 2x2 whole textures, and the index of each pixel's texture."""
     rng = np.random.default_rng(seed)
     chosen = np.reshape(deal(rng, len(textures), [4] * count), (count, 2, 2))
@@ -43,9 +44,7 @@ def voronoi_cells(rng: np.random.Generator, shape: tuple[int, ...], count: int) 
     return np.argmin([(rows - y) ** 2 + (columns - x) ** 2 for y, x in seeds], 0)
 
 
-def voronoi_mosaics(
-    textures: np.ndarray, count: int, seed: int = 0, regions: int = 5
-) -> tuple[np.ndarray, np.ndarray]:
+def voronoi_mosaics(textures: np.ndarray, count: int, seed: int = 0, regions: int = 5) -> Stack:
     """Mosaics of Voronoi cells, in which pixels keep their places, and their texture indices."""
     rng = np.random.default_rng(seed)
     shape = textures.shape[1:3]

@@ -9,11 +9,9 @@ import numpy as np
 
 from jaxtex.data.folders import texture_files
 from jaxtex.data.images import read_image
-from jaxtex.data.mosaics import quadrant_mosaics, quarters, voronoi_mosaics
+from jaxtex.data.mosaics import Stack, quadrant_mosaics, quarters, voronoi_mosaics
 from jaxtex.errors import InputError
 from jaxtex.ops.intensity import grey
-
-Stack = tuple[np.ndarray, np.ndarray]
 
 _STEPS = "docs/experiments.md says how to get VisTex"
 

@@ -45,9 +45,10 @@ def local_histograms(codes: ArrayLike, bins: int = 10, window: int = 17) -> Floa
 def class_counts(
     codes: ArrayLike, labels: ArrayLike, classes: int, bins: int
 ) -> Int32[Array, "K B"]:
-    """How often each class shows each code. Labels outside 0..classes-1 are left out."""
+    """How often each class shows each code. Labels and codes out of range are left out."""
     codes, labels = jnp.asarray(codes, jnp.int32), jnp.asarray(labels, jnp.int32)
-    cells = jnp.where((labels >= 0) & (labels < classes), labels * bins + codes, classes * bins)
+    known = (labels >= 0) & (labels < classes) & (codes >= 0) & (codes < bins)
+    cells = jnp.where(known, labels * bins + codes, classes * bins)
     return (
         jnp.bincount(cells.ravel(), length=classes * bins).reshape(classes, bins).astype(jnp.int32)
     )
@@ -127,7 +128,7 @@ def likelihoods(
     S is the histogram of the window around the pixel, and M is the class's. Smaller is likelier.
 
     Args:
-      codes: N code maps, as a list or an (N, H, W) array.
+      codes: N code maps, as a list or an (N, H, W) array. They are clipped to their bins.
       histograms: the (K, bins) `class_histograms` of each map, as a list or an (N, K, bins) array.
       window: the window's side, an odd number.
 
@@ -138,5 +139,6 @@ def likelihoods(
     if len(codes) != len(histograms) or codes[0].ndim != 2 or histograms[0].ndim != 2:
         raise InputError("`likelihoods` takes N (H, W) code maps and N (K, bins) histograms")
     classes = len(histograms[0])
+    codes = [jnp.clip(c, 0, h.shape[1] - 1) for c, h in zip(codes, histograms, strict=True)]
     sums, unit = summed_costs(codes, histograms, window, lambda sums: sums[..., :classes])
     return _per_pixel(sums * unit, window)

@@ -1,5 +1,7 @@
 """Grey values and the ranges of pixel types."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -22,8 +24,12 @@ def grey(image: ArrayLike) -> Float[Array, "H W"]:
     [[23.0, 23.0]]
     """
     pixels = jnp.atleast_3d(jnp.asarray(image, jnp.float32))
-    channels = jnp.unstack(pixels, axis=-1)
-    if len(channels) != 3:
-        return total(channels) / len(channels)
-    red, green, blue = channels
-    return green + 0.299 * (red - green) + 0.114 * (blue - green)  # Exact where they are equal.
+    if pixels.shape[2] == 3:
+        return luma(pixels)
+    return total(jnp.unstack(pixels, axis=-1)) / pixels.shape[2]
+
+
+def luma(rgb: Any) -> Any:
+    """The grey of NumPy or JAX floats. It is exact where the channels are equal."""
+    red, green, blue = (rgb[..., channel] for channel in range(3))
+    return green + 0.299 * (red - green) + 0.114 * (blue - green)

@@ -8,6 +8,7 @@ are needed and reduced at once, so no (H, W, K) array exists. Accelerators take 
 """
 
 import functools
+import numbers
 from collections.abc import Callable
 from typing import Any
 
@@ -28,7 +29,9 @@ Finish = Callable[[Int32[Array, "... K"]], Array]
 
 def check_window(window: int, largest: int = MAX_WINDOW) -> None:
     """Refuses a window that has no centre or is past the limit."""
-    if not (1 <= window <= largest and window % 2 == 1):
+    if not (
+        isinstance(window, numbers.Integral) and 1 <= int(window) <= largest and window % 2 == 1
+    ):
         raise InputError(f"the window must be an odd number from 1 to {largest}, not {window}")
 
 

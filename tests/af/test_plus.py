@@ -140,3 +140,42 @@ def test_16_bit_files_give_the_labels_of_their_8_bit_twins(shared):
 def test_bad_settings_are_refused(settings):
     with pytest.raises(jaxtex.InputError, match=next(iter(settings))):
         jaxtex.fit_textures(SAMPLES, **settings)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "levels"), [("uint8", (100, 110, 120)), ("uint16", (30200, 30230, 30260))]
+)
+def test_samples_that_differ_only_in_brightness_are_told_apart(dtype, levels):
+    noise = np.random.default_rng(0).normal(0, 3, (2, 256, 256))
+    model = jaxtex.fit_textures(
+        {f"{level}": [(level + noise[0]).astype(dtype)] for level in levels}
+    )
+    image = (np.take(levels, TRUTH - 1) + noise[1]).astype(dtype)
+    assert metrics.accuracy(model.segment(image), TRUTH) > 0.97
+
+
+def test_uneven_light_on_one_material_is_not_taken_for_another_exposure():
+    noise = np.random.default_rng(0).normal(0, 6, TRUTH.shape)
+    model = jaxtex.fit(
+        [(np.take([20, 60, 170], TRUTH - 1) + noise).clip(0).astype(np.uint8)], [TRUTH]
+    )
+    uneven = (np.linspace(150, 215, 256) + noise).astype(np.uint8)
+    assert (model.segment(uneven) == 3).mean() > 0.99
+
+
+def test_a_stroke_among_many_on_a_large_image_counts():
+    image = np.random.default_rng(0).normal(60, 5, (1536, 1536))
+    image[:, 1000:] += 60
+    image[:, 1400:] += 60
+    marks = scribbles(np.digitize(np.indices(image.shape)[1], [0, 1000, 1400]), 256)
+    image[1290:1500, 20:240] += 150  # A bright variant of class 1, in one square of 36.
+    model = jaxtex.fit([image.astype(np.uint8)], [marks], ignore=0, window=5, smoothing=8)
+    assert (model.segment(image[1300:1490, 30:230].astype(np.uint8)) == 1).mean() > 0.9
+
+
+def test_it_traces_with_64_bit_types_enabled(model):
+    with jax.enable_x64():
+        assert jax.eval_shape(model.segmenter.costs, IMAGE).shape == (256, 256, 3)
+        histograms, ones = np.ones((8, 10, 2), np.float32), np.ones((8, 2), np.float32)
+        solve = learning.learn_tables.eval_shape
+        assert solve(histograms, np.arange(8), ones, ones[0], 3).shape == (2, 2, 28, 3)

@@ -46,8 +46,8 @@ def test_a_code_that_a_class_never_showed_has_a_finite_distance():
 
 def test_class_histograms_count_only_labelled_pixels():
     rng = np.random.default_rng(0)
-    codes, labels = rng.integers(0, 10, (2, 20, 30)), rng.integers(-1, 4, (2, 20, 30))
-    counts = np.stack([np.bincount(codes[labels == k], minlength=10) + 1 for k in range(3)])
+    codes, labels = rng.integers(0, 13, (2, 20, 30)), rng.integers(-1, 4, (2, 20, 30))
+    counts = np.stack([np.bincount(codes[labels == k], minlength=10)[:10] + 1 for k in range(3)])
     expected = counts / counts.sum(1, keepdims=True)
     np.testing.assert_allclose(jaxtex.class_histograms(codes, labels, 3), expected, rtol=1e-6)
 

@@ -23,9 +23,10 @@ _ACROSS = 8  # An image is sampled at _ACROSS x _ACROSS places.
 _PROTOTYPES = 16 * _ACROSS**2
 _MATCHES = 24
 _BRIGHTNESS, _CONTRAST = 10.0, 0.15  # Typical misfits, in grey levels and in log contrast.
-_VARIETY = 4.0  # An image of one material can be made to look like any other: it is left alone.
+_VARIETY = 3.0  # An image of one material can be made to look like any other: it is left alone.
 _WORST = 9.0  # A patch that fits worse than this is unlike all, and counts no more.
-_UNEXPLAINED = 0.25  # The share of such patches that a correction may leave.
+_UNEXPLAINED = 0.3  # The share of such patches that a correction may leave,
+_PER_STOP = 0.12  # less this for each doubling or halving: a bold one must explain more.
 _CLEARLY = 1.5  # How much a correction must lower the mean misfit.
 
 
@@ -45,7 +46,7 @@ def prototypes(
     encoder: Encoder, images: Sequence[np.ndarray], rng: np.random.Generator
 ) -> np.ndarray:
     """Descriptions of patches from all over the training images."""
-    order = np.resize(rng.permutation(len(images)), min(max(len(images), 4), 256)).tolist()
+    order = np.resize(rng.permutation(len(images)), min(max(len(images), 16), 256)).tolist()
     described = [_describe(encoder, sample_patches(images[n], rng.random(2))) for n in order]
     return np.resize(
         rng.permutation(np.concatenate(described)), (_PROTOTYPES, described[0].shape[1])
@@ -81,7 +82,10 @@ def corrected(encoder: Encoder, known: Array, patches: Array) -> Encoder:
     handicap = closeness[:, :1] - closeness
 
     # Every pair of a gain and a mean brightness is tried, after no correction at all.
-    gains, levels = jnp.meshgrid(2 ** jnp.linspace(-1.75, 1.75, 29), jnp.linspace(8, 248, 41))
+    gains, levels = jnp.meshgrid(
+        2 ** jnp.linspace(-1.75, 1.75, 29, dtype=seen.dtype),
+        jnp.linspace(8, 248, 41, dtype=seen.dtype),
+    )
     shifts = jnp.append(0, levels - gains * seen[:, 0].mean())[None]
     gains = jnp.append(1, gains)[None]
 
@@ -94,9 +98,8 @@ def corrected(encoder: Encoder, known: Array, patches: Array) -> Encoder:
     worst = jnp.full((len(seen), gains.size), _WORST, jnp.float32)
     misfits = lax.scan(nearer, worst, (handicap.T, known[nearest.T]))[0]
     best = misfits.mean(0).at[0].add(-_CLEARLY).argmin()
-    explained = (misfits[:, best] == _WORST).mean() <= _UNEXPLAINED
-    variety = (
-        (seen[:, 0] / _BRIGHTNESS).var() + (seen[:, 1] / _CONTRAST).var() + seen[:, 2:].var(0).sum()
-    )
+    allowance = _UNEXPLAINED - _PER_STOP * jnp.abs(jnp.log2(gains[0, best]))
+    explained = (misfits[:, best] == _WORST).mean() <= allowance
+    variety = seen[:, 2:].var(0).sum()
     best = jnp.where(explained & (variety > _VARIETY), best, 0)
     return encoder.exposed(gains[0, best], shifts[0, best])

@@ -103,4 +103,5 @@ def minimise(loss: Callable[[Array], Array], start: Array, iterations: int) -> A
         )
         return parameters + updates, state
 
-    return lax.fori_loop(0, iterations, step, (start, optimiser.init(start)))[0]
+    with jax.enable_x64(False):  # Otherwise the line search mixes float64 into float32 steps.
+        return lax.fori_loop(0, iterations, step, (start, optimiser.init(start)))[0]

@@ -98,8 +98,9 @@ class AFPlus(Segmenter):
         self, encoder: Encoder, image: np.ndarray, region: Region, read: Region
     ) -> Iterator[Tile]:
         origin, shape = np.array([span.start for span in read]), np.array(image[read].shape[:2])
+        depths = np.size(self.accuracy), min(len(encoder.offset), 3)
         corners: np.ndarray = np.array(maps.block_corners(shape))
-        cells = Cells(*(np.zeros((n, *_grid(shape)), np.float32) for n in self._cell_depths()))
+        cells = Cells(*(np.zeros((n, *_grid(shape)), np.float32) for n in depths))
 
         def look(corner: np.ndarray) -> Array:
             shares, own = self._evidence(
@@ -118,9 +119,6 @@ class AFPlus(Segmenter):
                 height, width = np.minimum(shape - corner, BLOCK).tolist()
                 place = np.s_[starts[0] : starts[0] + height, starts[1] : starts[1] + width]
                 yield Tile(place, np.s_[:height, :width], (shares, context[_cells_at(corner, 2)]))
-
-    def _cell_depths(self) -> tuple[int, int]:
-        return np.size(self.accuracy), len(maps.shade_maps(self.rule.tables))
 
     def tile_labels(
         self, inputs: _Inputs, allowed: Bool[Array, " K"] | None

@@ -1,10 +1,13 @@
 """Scenes: squares of labelled image, in two folds, that af-plus learns and validates on.
 
 Masks and scribbles give scenes as they are, and each class in a scene is cut into the two folds.
-Class samples show no boundaries, so scenes are mosaics, each of one half of the samples.
+Class samples show no boundaries, so scenes are mosaics, each of one half of the samples. Every
+other mosaic is altered at random: the tables learn to rely on brightness only where nothing else
+tells the classes apart.
 """
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -13,15 +16,15 @@ from scipy import ndimage
 
 from jaxtex.data import patches
 from jaxtex.data.mosaics import deal, voronoi_cells
-from jaxtex.model import Examples
+from jaxtex.model import Examples, Region
 from jaxtex.ops.intensity import full_range
 
 SIDE = 256
 
-_MOST = 24
+_MOST = 256
 _REGIONS = (4, 8, 16)
-_JITTER = 0.2  # Of log brightness and log contrast, between the regions of mosaics.
-_FOCUS = 0.5  # Of the share of the finest detail that is added to a region.
+_JITTER = 0.28  # Of log brightness and log contrast, between the regions of an altered mosaic.
+_FOCUS = 0.7  # Of the share of the finest detail that is added to a region.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Scene:
     origin: tuple[int, int]
     labels: np.ndarray
     folds: np.ndarray
+    altered: bool = False  # Whether focus and exposure were changed. Such scenes do not validate.
 
     @property
     def extent(self) -> np.ndarray:
@@ -50,18 +54,33 @@ def make_scenes(examples: Examples, rng: np.random.Generator) -> list[Scene]:
     return scenes
 
 
+def black_level(low: float, high: float) -> float:
+    """What to take as no light, for values in a range: zero, unless that lies far off or above."""
+    return low - float(np.clip(low, 0, high - low or np.inf))
+
+
 def _mosaics(examples: Examples, rng: np.random.Generator) -> list[Scene]:
-    folds = zip(*map(_split, examples.by_class()), strict=True)
+    low, high = min(i.min() for i in examples.images), max(i.max() for i in examples.images)
+    black, first = black_level(float(low), float(high)), examples.images[0]
+    sizes = np.resize(_REGIONS, int(np.clip(examples.classes / 3, 3, 24)))
+    sizes = sizes * math.ceil(2 * examples.classes / sizes.sum())
+    folds = list(zip(*map(_split, examples.by_class()), strict=True))
     scenes = []
-    for fold, parts in enumerate(folds):
-        sizes = np.resize(_REGIONS, int(np.clip(examples.classes * 0.6, 6, 48)))
-        sizes = sizes * math.ceil(2 * examples.classes / sizes.sum())
+    for (fold, parts), altered in itertools.product(enumerate(folds), (False, True)):
         for classes in deal(rng, examples.classes, sizes):
             cells = voronoi_cells(rng, (SIDE, SIDE), len(classes))
-            image = np.empty((SIDE, SIDE, parts[0][0].shape[2]), parts[0][0].dtype)
-            for cell, label in enumerate(classes):
-                _paint(image, cells == cell, parts[label], rng)
-            scenes.append(Scene(image, (0, 0), classes[cells], np.full_like(cells, fold, np.int16)))
+            image = np.empty((SIDE, SIDE, first.shape[2]), np.float32)
+            for cell, box in enumerate(ndimage.find_objects(cells + 1)):
+                if box is not None:
+                    pixels = _cut(parts[classes[cell]], box, rng)
+                    inside = cells[box] == cell
+                    image[box][inside] = (_alter(pixels, black, rng) if altered else pixels)[inside]
+            if first.dtype.kind != "f":
+                image = image.round().clip(np.iinfo(first.dtype).min, full_range(first.dtype))
+            numbers = np.full_like(cells, fold, np.int16)
+            scenes.append(
+                Scene(image.astype(first.dtype), (0, 0), classes[cells], numbers, altered)
+            )
     return scenes
 
 
@@ -72,28 +91,25 @@ def _split(samples: Sequence[np.ndarray]) -> tuple[Sequence[np.ndarray], ...]:
     return tuple(zip(*map(patches.halves, samples), strict=True))
 
 
-def _paint(
-    image: np.ndarray, region: np.ndarray, samples: Sequence[np.ndarray], rng: np.random.Generator
-) -> None:
-    """Fills a region from a sample, with a little change of focus, brightness and contrast."""
-    if not region.any():
-        return
-    (box,) = ndimage.find_objects(region.astype(np.uint8))
+def _cut(samples: Sequence[np.ndarray], box: Region, rng: np.random.Generator) -> np.ndarray:
+    """A piece of a random sample, in the size of a box."""
     pixels = samples[rng.choice(len(samples))]
     for axis, side in enumerate(box):
         span, length = side.stop - side.start, pixels.shape[axis]
         positions = _start(span, length, rng) + np.arange(span)
         pixels = pixels.take(patches.fold_into(positions, length), axis)
-    blurred = pixels = pixels.astype(np.float32)
+    return pixels.astype(np.float32)
+
+
+def _alter(pixels: np.ndarray, black: float, rng: np.random.Generator) -> np.ndarray:
+    """A random change of focus, contrast and brightness."""
+    blurred = pixels
     for axis in (0, 1):
         blurred = ndimage.convolve1d(blurred, [0.25, 0.5, 0.25], axis)
-    pixels = (pixels + np.clip(rng.normal(0, _FOCUS), -1, 1.5) * (pixels - blurred))[region[box]]
-    mean = pixels.mean(0)
+    pixels = pixels + np.clip(rng.normal(0, _FOCUS), -1, 1.5) * (pixels - blurred)
+    mean = pixels.mean((0, 1))
     gain, contrast = np.exp(rng.normal(0, _JITTER, 2))
-    pixels = (mean + (pixels - mean) * contrast) * gain
-    if image.dtype.kind != "f":
-        pixels = pixels.round().clip(np.iinfo(image.dtype).min, full_range(image.dtype))
-    image[region] = pixels
+    return black + (mean - black + (pixels - mean) * contrast) * gain
 
 
 def _start(span: int, length: int, rng: np.random.Generator) -> int:

@@ -25,11 +25,10 @@ _PRIOR = np.array([0.5, 0.2, 0.5, 0.5], np.float32)  # Calibration weights where
 
 @dataclasses.dataclass(frozen=True)
 class Report:
-    """The choice, its score and class accuracies, and the weights of `decision.clues`."""
+    """The choice, each class's accuracy with it, and the weights of `decision.clues`."""
 
     window: int
     strength: float
-    score: float
     accuracy: np.ndarray
     calibration: np.ndarray
 
@@ -48,14 +47,14 @@ class _Trial:
 
 def validate(
     scenes: Sequence[Scene],
-    codes: Sequence[np.ndarray],
+    codes_of: Callable[[int], np.ndarray],
     tables: Mapping[int, np.ndarray],
     strengths: Sequence[float],
     progress: Progress,
 ) -> Report:
     """Tries each window with each strength. `tables[window][f]` have not seen fold f."""
     classes = next(iter(tables.values())).shape[-1]
-    trials = _trials(scenes, codes, classes)
+    trials = _trials(scenes, codes_of, classes)
     truth = np.concatenate([trial.truth for trial in trials]).astype(np.intp)
     weight = np.concatenate([trial.weight for trial in trials])
     choices = [(window, strength) for window in tables for strength in strengths]
@@ -72,8 +71,7 @@ def validate(
     confusions = np.stack(
         [np.bincount(truth * classes + guess, weight, classes**2) for guess in guesses]
     ).reshape(-1, classes, classes)
-    scores = _scores(confusions)
-    best = _choose(scores.reshape(len(tables), -1), list(tables))
+    best = _choose(_scores(confusions).reshape(len(tables), -1), list(tables))
 
     window, strength = choices[best]
     clues = np.concatenate(
@@ -84,10 +82,10 @@ def validate(
     )
     calibration = np.asarray(_calibrate(clues[..., drawn], truth[drawn].astype(np.int32)))
     accuracy = confusions[best].diagonal() / np.maximum(confusions[best].sum(1), 1e-9)
-    return Report(window, strength, scores[best], accuracy, calibration)
+    return Report(window, strength, accuracy, calibration)
 
 
-def _trials(scenes: Sequence[Scene], codes: Sequence[np.ndarray], classes: int) -> list[_Trial]:
+def _trials(scenes: Sequence[Scene], codes_of: Callable, classes: int) -> list[_Trial]:
     """Some folds of some scenes: first any that add a class, so that every class is scored."""
     rng = np.random.default_rng(0)
     needed: list[tuple] = []
@@ -97,7 +95,7 @@ def _trials(scenes: Sequence[Scene], codes: Sequence[np.ndarray], classes: int) 
         scene = scenes[index]
         pixels = np.flatnonzero(scene.folds == fold)
         present = np.bincount(scene.labels.ravel()[pixels], minlength=classes) > 0
-        if present.any():
+        if present.any() and not scene.altered:
             (needed if (present & ~seen).any() else spare).append((index, fold, pixels))
             seen |= present
     trials = []
@@ -109,7 +107,7 @@ def _trials(scenes: Sequence[Scene], codes: Sequence[np.ndarray], classes: int) 
         held_out = pixels[drawn].astype(np.int32)
         weight = 1 / (chance[drawn] * _PIXELS)
         extent = -(-scenes[index].extent // decision.CELL)
-        trials.append(_Trial(codes[index], extent, fold, held_out, labels[held_out], weight))
+        trials.append(_Trial(codes_of(index), extent, fold, held_out, labels[held_out], weight))
     return trials
 
 
