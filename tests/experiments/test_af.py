@@ -10,7 +10,8 @@ from configs import accuracy as accuracy_config
 from configs import af_all_classes, af_paper
 from configs import af_plus_speed as plus_config
 from configs import af_speed as speed_config
-from experiments import accuracy, af_plus_speed, af_speed, af_table, runner
+from configs import large_images as large_config
+from experiments import accuracy, af_plus_speed, af_speed, af_table, large_images, runner
 from jaxtex.data.vistex import TextureSet
 
 
@@ -71,6 +72,13 @@ def test_the_scribble_loop_recompiles_nothing(shared, tmp_path):
     config.update(vistex=str(shared / "data/vistex"), labelled=str(shared / "data/labelled"))
     af_plus_speed.main(config, tmp_path)
     assert "(0 recompilations)" in cells(tmp_path / "speed.md")[0][0]
+
+
+def test_the_large_image_benchmark_finds_exact_tiles(vistex, tmp_path):
+    config = large_config.get_config("quick")
+    config.update(data=vistex, memories=(2**16,))
+    large_images.main(config, tmp_path)
+    assert cells(tmp_path / "tiles.md")[0][1] == "100.000"
 
 
 def test_a_missing_or_partial_data_set_says_what_to_do(vistex, tmp_path):

@@ -1,0 +1,32 @@
+"""Time, memory and tiling on large RGB images with 30 classes. Run it on an idle Linux machine.
+
+    python -m experiments.large_images --config=configs/large_images.py --workdir=runs/large
+
+About 3 minutes on 2 CPU cores. The variant `af` runs that method, with 11 operators, and `quick`
+takes seconds.
+"""
+
+from ml_collections import ConfigDict
+
+from configs import data_path
+from jaxtex.methods import DEFAULT_METHOD
+
+VARIANTS: dict[str, dict] = {
+    "": {},
+    "af": {"method": "af"},
+    "quick": {"method": "lbp", "textures": 4, "sides": (64,), "tiled_side": 64},
+}
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    config = ConfigDict()
+    config.seed = 0
+    config.data = data_path("vistex")
+    config.textures = 30
+    config.mosaics = 50
+    config.method = DEFAULT_METHOD
+    config.sides = (1000, 10_000)
+    config.tiled_side = 2000
+    config.memories = (2**26, 2**29)
+    config.update(VARIANTS[variant])
+    return config

@@ -1,0 +1,54 @@
+"""How one method's time and memory grow with the image, and whether tiles change its labels."""
+
+import functools
+import resource
+from pathlib import Path
+
+import numpy as np
+from ml_collections import ConfigDict
+
+import jaxtex
+from experiments import runner, timing
+from experiments.af_speed import OPERATORS
+from jaxtex.data.vistex import TextureSet
+
+
+def _scene(mosaics: np.ndarray, side: int) -> np.ndarray:
+    """A square of mosaics, laid side by side."""
+    scene, step = np.empty((side, side, 3), mosaics.dtype), mosaics.shape[1]
+    for n, (row, column) in enumerate(np.ndindex(*[-(-side // step)] * 2)):
+        target = scene[row * step : (row + 1) * step, column * step : (column + 1) * step]
+        target[...] = mosaics[n % len(mosaics), : target.shape[0], : target.shape[1]]
+    return scene
+
+
+def main(config: ConfigDict, workdir: Path) -> None:
+    data = TextureSet.read(config.data, config.textures, colour=True, seed=config.seed)
+    path, mosaics = workdir / "model.npz", data.voronoi_mosaics(config.mosaics)[0]
+    if not path.exists():
+        settings: dict = {"operators": OPERATORS} if config.method == "af" else {}
+        jaxtex.fit_textures(data.samples(), config.method, **settings).save(path)
+    model, rows = jaxtex.load(path), []
+    for side in config.sides:
+        segment = functools.partial(model.segment, _scene(mosaics, side))
+        seconds = timing.warm(segment) if side <= 2048 else timing.once(segment)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+        rows.append(
+            [f"{side}x{side}", f"{seconds:.2f}", f"{1e9 * seconds / side**2:.0f}", f"{peak:.1f}"]
+        )
+    runner.write_table(workdir / "time.md", [config.method, "s", "ns a pixel", "peak GB"], rows)
+
+    image = _scene(mosaics, config.tiled_side)
+    whole = model.segment(image, memory=2**40)
+    rows = [
+        [
+            f"{memory // 2**20} MiB",
+            f"{100 * np.mean(model.segment(image, memory=memory) == whole):.3f}",
+        ]
+        for memory in config.memories
+    ]
+    runner.write_table(workdir / "tiles.md", ["memory", "labels as untiled, %"], rows)
+
+
+if __name__ == "__main__":
+    runner.run(main)
