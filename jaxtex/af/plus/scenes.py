@@ -22,7 +22,7 @@ from jaxtex.ops.intensity import full_range
 SIDE = 256
 
 _MOST = 256
-_REGIONS = (4, 8, 16)
+_REGIONS = {False: (3, 4, 6), True: (4, 8, 16)}  # In a plain mosaic, and in an altered one.
 _JITTER = 0.28  # Of log brightness and log contrast, between the regions of an altered mosaic.
 _FOCUS = 0.7  # Of the share of the finest detail that is added to a region.
 
@@ -62,11 +62,11 @@ def black_level(low: float, high: float) -> float:
 def _mosaics(examples: Examples, rng: np.random.Generator) -> list[Scene]:
     low, high = min(i.min() for i in examples.images), max(i.max() for i in examples.images)
     black, first = black_level(float(low), float(high)), examples.images[0]
-    sizes = np.resize(_REGIONS, int(np.clip(examples.classes / 3, 3, 24)))
-    sizes = sizes * math.ceil(2 * examples.classes / sizes.sum())
     folds = list(zip(*map(_split, examples.by_class()), strict=True))
     scenes = []
     for (fold, parts), altered in itertools.product(enumerate(folds), (False, True)):
+        sizes = np.resize(_REGIONS[altered], int(np.clip(examples.classes / 3, 3, 24)))
+        sizes = sizes * math.ceil(1.2 * examples.classes / sizes.sum())
         for classes in deal(rng, examples.classes, sizes):
             cells = voronoi_cells(rng, (SIDE, SIDE), len(classes))
             image = np.empty((SIDE, SIDE, first.shape[2]), np.float32)
