@@ -9,6 +9,12 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
+from jaxtex.ops.fusion import total
+
+_Messages = tuple[Array, ...]
+"""From above and below as (H, K, W), then from left and right as (W, K, H). Sweeps run along the
+first axis, and vector registers along the last."""
+
 _SHARE = 0.5  # Each pixel lies on two chains: a row and a column.
 
 
@@ -16,7 +22,8 @@ def potts_messages(
     costs: Float[Array, "K H W"],
     down: Float[Array, "H W"],
     right: Float[Array, "H W"],
-    iterations: ArrayLike = 10,
+    iterations: ArrayLike = 5,
+    coarse_iterations: ArrayLike = 20,
 ) -> Float[Array, "K H W"]:
     """What each pixel's neighbours add to its costs. The argmin of the sum is the labelling.
 
@@ -25,24 +32,48 @@ def potts_messages(
       down: the price of differing from the pixel below.
       right: the price of differing from the pixel to the right.
       iterations: how often to sweep in all four directions. It may be traced.
+      coarse_iterations: the same for a first solution at half the resolution, which is cheaper
+        and settles sooner.
 
     >>> costs = jnp.array([[[0.0, 1.0, 0.0]], [[5.0, 0.0, 5.0]]])
     >>> price = jnp.ones((1, 3))
     >>> (costs + potts_messages(costs, price, price)).argmin(0).tolist()
     [[0, 0, 0]]
     """
-    # Sweeps run along the first axis, and vector registers along the last.
+    _, height, width = costs.shape
+    even = [(0, height % 2), (0, width % 2)]
+    merged, below, beside = (
+        jnp.pad(costs, [(0, 0), *even]),
+        jnp.pad(down, even),
+        jnp.pad(right, even),
+    )
+    merged = total(merged[:, y::2, x::2] for y in (0, 1) for x in (0, 1))
+    below, beside = below[1::2, ::2] + below[1::2, 1::2], beside[::2, 1::2] + beside[1::2, 1::2]
+    nothing = jnp.zeros_like(merged.transpose(1, 0, 2))
+    coarse = _sweep(
+        merged, below, beside, (nothing, nothing, nothing.T, nothing.T), coarse_iterations
+    )
+
+    def refined(messages: Array, shape: tuple[int, int]) -> Array:
+        return messages.repeat(2, 0).repeat(2, 2)[: shape[0], :, : shape[1]] / 2
+
+    start = tuple(map(refined, coarse, [(height, width)] * 2 + [(width, height)] * 2))
+    from_above, from_below, from_left, from_right = _sweep(costs, down, right, start, iterations)
+    return (from_above + from_below + (from_left + from_right).T).transpose(1, 0, 2)
+
+
+def _sweep(
+    costs: Array, down: Array, right: Array, start: _Messages, iterations: ArrayLike
+) -> _Messages:
     vertical, horizontal = costs.transpose(1, 0, 2), costs.transpose(2, 0, 1)
 
-    def iterate(_: Array, state: tuple[Array, ...]) -> tuple[Array, ...]:
-        _, from_below, from_left, from_right = state
+    def iterate(_: Array, messages: _Messages) -> _Messages:
+        _, from_below, from_left, from_right = messages
         from_above, from_below = _both_ways(vertical + (from_left + from_right).T, from_below, down)
         crossing = (from_above + from_below).T
         return from_above, from_below, *_both_ways(horizontal + crossing, from_right, right.T)
 
-    start = tuple(map(jnp.zeros_like, (vertical, vertical, horizontal, horizontal)))
-    from_above, from_below, from_left, from_right = lax.fori_loop(0, iterations, iterate, start)
-    return (from_above + from_below + (from_left + from_right).T).transpose(1, 0, 2)
+    return lax.fori_loop(0, iterations, iterate, start)
 
 
 def _both_ways(costs: Array, backward: Array, prices: Array) -> tuple[Array, Array]:

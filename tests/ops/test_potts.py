@@ -18,7 +18,7 @@ def test_chains_and_two_classes_reach_the_least_energy(classes, shape):
     every = np.array(list(itertools.product(range(classes), repeat=np.prod(shape))))
     for _ in range(3):
         problem = 2 * rng.random((classes, *shape)), rng.random(shape), rng.random(shape)
-        found = np.asarray(problem[0] + potts_messages(*problem, iterations=60)).argmin(0)
+        found = np.asarray(problem[0] + potts_messages(*problem, iterations=100)).argmin(0)
         least = min(energy(labels.reshape(shape), *problem) for labels in every)
         assert energy(found, *problem) == pytest.approx(least)
 

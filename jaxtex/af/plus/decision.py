@@ -75,7 +75,7 @@ def evidence(
     logits = jnp.where(allowed[:, None, None], sums * (-unit / rule.window**2), -jnp.inf)
     shares = jax.nn.softmax(logits, 0) + _FLOOR * allowed[:, None, None]
     shades = jnp.stack(shade_maps(codes))[:, halo:-halo, halo:-halo].astype(jnp.float32)
-    return shares, Cells(_pool(-jnp.log(shares + _TINY)), _pool(shades))
+    return shares.astype(jnp.float16), Cells(_pool(-jnp.log(shares + _TINY)), _pool(shades))
 
 
 def _summed_costs(codes: Array, fixed: Array) -> Array:
@@ -114,8 +114,9 @@ def context(cells: Cells, strength: ArrayLike, extent: Array) -> Float[Array, "3
         return (0.2 + 1.6 / (1 + edge)) * has_next * (strength / CELL)
 
     down, right = price(0), price(1)
-    sweeps = jnp.minimum(4 + strength / 3, 60).astype(jnp.int32)  # Strong smoothing settles slowly.
-    beliefs = cells.costs + potts_messages(cells.costs, down, right, sweeps)
+    costs = cells.costs * inside
+    sweeps = jnp.minimum(strength / 5, 40).astype(jnp.int32)  # Strong smoothing settles slowly.
+    beliefs = costs + potts_messages(costs, down, right, 4 + sweeps // 8, sweeps)
     chosen = stored(((beliefs == beliefs.min(0, keepdims=True)) & inside).astype(jnp.float32))
     votes = total(
         jnp.roll(chosen, -1, axis) * price[None] + jnp.roll(chosen * price[None], 1, axis)
@@ -160,7 +161,7 @@ def clues(shares: Float[Array, "K H W"], context: Float[Array, "3 K _ _"]) -> li
     """What calibration weighs for each class: being chosen and being likely, here and nearby."""
     chosen = jax.nn.one_hot(choose(shares, context), len(shares), axis=0, dtype=jnp.float32)
     nearby = (_spread(planes, shares.shape) + _FLOOR for planes in context[1:])
-    return [chosen, *(jnp.log(planes + _TINY) for planes in (shares, *nearby))]
+    return [chosen, *(jnp.log(planes + _TINY) for planes in (shares.astype(jnp.float32), *nearby))]
 
 
 def calibrated_costs(weights: Array, clues: Sequence[Array]) -> Array:

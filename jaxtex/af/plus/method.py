@@ -1,6 +1,8 @@
 """The method `af-plus`."""
 
 import dataclasses
+import itertools
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
@@ -20,7 +22,7 @@ from jaxtex.threads import in_parallel
 
 _Inputs = tuple[Array, Any]  # The evidence of some pixels, and their context.
 
-_LARGEST_SIDE = 3072  # Of the area that one Potts model covers.
+_SIDES = 768, 3072  # The least and the most, of the area that one Potts model covers.
 
 
 @jax.tree_util.register_dataclass
@@ -90,35 +92,42 @@ class AFPlus(Segmenter):
     def tiles(self, image: np.ndarray, memory: int) -> Iterator[Tile]:
         """Yields blocks. The Potts model covers many at once, and a margin where its pull fades."""
         encoder = self._encoder_for(image)
-        side = min(_LARGEST_SIDE, tiling.side_within(memory, 9 * np.size(self.accuracy)))
+        known: dict[tuple[int, ...], Cells] = {}
+        side = math.isqrt(memory // (6 * np.size(self.accuracy) + 8)) // BLOCK * BLOCK
+        side = int(np.clip(side, *_SIDES))
         for region, _, read in tiling.overlapping(image.shape, side, BLOCK, BLOCK):
-            yield from self._blocks(encoder, image, region, read)
+            # Of earlier blocks, only those that can lie in a later margin are worth keeping.
+            known = {(y, x): cells for (y, x), cells in known.items() if y >= read[0].start}
+            yield from self._blocks(encoder, image, region, read, known)
+            for y, x in _corners(region):
+                if y < region[0].stop - BLOCK and x < region[1].stop - BLOCK:
+                    del known[y, x]
 
     def _blocks(
-        self, encoder: Encoder, image: np.ndarray, region: Region, read: Region
+        self, encoder: Encoder, image: np.ndarray, region: Region, read: Region, known: dict
     ) -> Iterator[Tile]:
+        """The blocks of `region`. `known` has the cells of blocks that were seen before."""
         origin, shape = np.array([span.start for span in read]), np.array(image[read].shape[:2])
-        depths = np.size(self.accuracy), min(len(encoder.offset), 3)
-        corners: np.ndarray = np.array(maps.block_corners(shape))
-        cells = Cells(*(np.zeros((n, *_grid(shape)), np.float32) for n in depths))
+        corners = _corners(tuple(map(slice, origin, origin + shape)))
+        wanted = _corners(region)
 
-        def look(corner: np.ndarray) -> Array:
-            shares, own = self._evidence(
-                encoder, maps.surroundings(image, origin + corner, self.halo)
-            )
-            for whole, part in zip(cells, own, strict=True):
-                whole[_cells_at(corner)] = part
-            return shares
+        def look(corner: tuple[int, ...]) -> Array | None:
+            shares, cells = self._evidence(encoder, maps.surroundings(image, corner, self.halo))
+            known[corner] = jax.device_get(cells)
+            return shares if corner in wanted else None
 
-        evidence = list(in_parallel(look, corners))
+        margin = [corner for corner in set(corners) - set(wanted) if corner not in known]
+        evidence = list(in_parallel(look, wanted + margin))
+        cells = Cells(*(np.zeros((len(a), *_grid(shape)), np.float32) for a in known[wanted[0]]))
+        for corner in corners:
+            for whole, part in zip(cells, known[corner], strict=True):
+                whole[_cells_at(corner - origin)] = part
         extent = (-(-shape // CELL)).astype(np.int32)
         context = np.asarray(decision.context(cells, self.rule.strength, extent))
-        for corner, shares in zip(corners, evidence, strict=True):
-            starts = (origin + corner).tolist()
-            if all(span.start <= n < span.stop for span, n in zip(region, starts, strict=True)):
-                height, width = np.minimum(shape - corner, BLOCK).tolist()
-                place = np.s_[starts[0] : starts[0] + height, starts[1] : starts[1] + width]
-                yield Tile(place, np.s_[:height, :width], (shares, context[_cells_at(corner, 2)]))
+        for (y, x), shares in zip(wanted, evidence, strict=False):
+            height, width = min(BLOCK, image.shape[0] - y), min(BLOCK, image.shape[1] - x)
+            inputs = shares, context[_cells_at((y, x) - origin, 2)]
+            yield Tile(np.s_[y : y + height, x : x + width], np.s_[:height, :width], inputs)
 
     def tile_labels(
         self, inputs: _Inputs, allowed: Bool[Array, " K"] | None
@@ -167,12 +176,16 @@ class AFPlus(Segmenter):
         return np.asarray(self.accuracy).tolist()
 
 
+def _corners(region: tuple[slice, ...]) -> list[tuple[int, ...]]:
+    return list(itertools.product(*(range(span.start, span.stop, BLOCK) for span in region)))
+
+
 def _cells_at(corner: np.ndarray, border: int = 0) -> tuple:
     """The index of a block's cells."""
     return ..., *(slice(n // CELL, (n + BLOCK) // CELL + border) for n in corner)
 
 
 def _grid(shape: np.ndarray) -> list[int]:
-    """Room for the cells of whole blocks. Unless that is wasteful it is square: fewer programs."""
-    sides = [tiling.bucket(n) for n in (-(-shape // BLOCK) * (BLOCK // CELL)).tolist()]
-    return [max(sides)] * 2 if max(sides) <= min(3 * min(sides), 256) else sides
+    """Room for the cells of whole blocks. Small grids come in a few square sizes: few programs."""
+    sides = (-(-shape // BLOCK) * (BLOCK // CELL)).tolist()
+    return [tiling.bucket(max(sides))] * 2 if max(sides) <= min(4 * min(sides), 256) else sides
