@@ -2,7 +2,7 @@
 
     python -m experiments.af_table --config=configs/af_all_classes.py --workdir=runs/af-all-classes
 
-About 9 minutes on 2 CPU cores; LHPR scores about 75%. The variants are those of af_paper.py.
+About 9 minutes on 2 CPU cores; LHPR scores about 77%. The variants are those of af_paper.py.
 """
 
 from ml_collections import ConfigDict

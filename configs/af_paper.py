@@ -2,7 +2,7 @@
 
     python -m experiments.af_table --config=configs/af_paper.py --workdir=runs/af-paper
 
-About 4 minutes on 2 CPU cores; LHPR scores about 85%. The variants L, H, LH, PR and LHPR run one
+About 4 minutes on 2 CPU cores; LHPR scores about 84%. The variants L, H, LH, PR and LHPR run one
 search, and `quick` runs a small one in seconds.
 """
 

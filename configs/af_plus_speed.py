@@ -2,7 +2,7 @@
 
     python -m experiments.af_plus_speed --config=configs/af_plus_speed.py --workdir=runs/plus-speed
 
-About 4 minutes on 2 CPU cores. The variant `quick` takes under one.
+About 3 minutes on 2 CPU cores. The variant `quick` takes under one.
 """
 
 from ml_collections import ConfigDict

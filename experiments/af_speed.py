@@ -78,23 +78,34 @@ def _search(config: ConfigDict, data: TextureSet, every: int, leaders: int) -> f
     return 100 * result.accuracies[-1].mean()
 
 
-def _search_row(config: ConfigDict, data: TextureSet) -> Row:
-    """Ours is one whole search, compiling included. The peer's is scaled from a sample."""
+def _search_rows(config: ConfigDict, data: TextureSet) -> list[Row]:
+    """Ours is one whole search, compiling included. The peer's is scaled from a sample.
+
+    The peer has every code map cached. In the second row it keeps the chosen operators' costs too.
+    """
     ours = timing.once(lambda: _search(config, data, config.every, config.leaders))
-    image, truth = (stack[0] for stack in data.search_mosaics(1))
-    rng = np.random.default_rng(0)
-    chosen, table = (rng.random(shape, np.float32) for shape in ((*truth.shape, 4), (10, 4)))
-    codes = np.asarray(jaxtex.lbp_riu2(image))
-    trial = timing.warm(lambda: peer.search_trial(chosen, table, codes, truth, config.window), 200)
-    trials = sum(len(jaxtex.bank()[:: config.every]) - stage for stage in range(config.stages))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    return _row(f"search (peak {peak:.1f} GB)", ours, ours, trial * trials * config.mosaics)
+    image, truth = (stack[0] for stack in data.search_mosaics(1))
+    table = np.random.default_rng(0).random((10, 4), np.float32)
+    codes = np.asarray(jaxtex.lbp_riu2(image))
+
+    def stage(added: int, maps: int, start: object) -> float:
+        inputs = [table] * maps, [codes] * maps, truth, config.window, start
+        trials = config.mosaics * (len(jaxtex.bank()[:: config.every]) - added)
+        return trials * timing.warm(lambda: peer.search_trial(*inputs), 30)
+
+    plain = sum(stage(n, n + 2, 0) for n in range(config.stages))
+    running = sum(stage(n, 1, table[codes]) for n in range(config.stages))
+    return [
+        _row(f"search (peak {peak:.1f} GB)", ours, ours, plain),
+        _row("search, where the peer keeps a running sum", ours, ours, running),
+    ]
 
 
 def main(config: ConfigDict, workdir: Path) -> None:
     warnings.filterwarnings("ignore", "Applying `local_binary_pattern` to floating-point")
     data = TextureSet.read(config.data, config.textures, seed=config.seed)
-    rows = [runner.step(workdir / "search.json", lambda: _search_row(config, data))]
+    rows = runner.step(workdir / "search.json", lambda: _search_rows(config, data))
     for side in config.sides:
         rows += runner.step(
             workdir / f"{side}.json", functools.partial(_image_rows, config, data, side)

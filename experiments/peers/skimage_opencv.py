@@ -1,6 +1,6 @@
 """Accumulative Filtering on scikit-image and OpenCV: the fastest peer that we know."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cv2
@@ -28,10 +28,15 @@ def skimage_opencv(shape: tuple[int, int], classes: int = 30, window: int = 31) 
 
 
 def search_trial(
-    chosen: np.ndarray, table: np.ndarray, codes: np.ndarray, truth: np.ndarray, window: int
+    tables: Sequence[np.ndarray],
+    codes: Sequence[np.ndarray],
+    truth: np.ndarray,
+    window: int,
+    start: Any = 0,
 ) -> float:
-    """Scores one candidate on one mosaic, given its codes and the chosen operators' costs."""
-    return float(np.mean(_cheapest(chosen + table.take(codes, axis=0), window) == truth))
+    """Scores operators on one mosaic from their cached code maps. `start` is added to the costs."""
+    costs = (table.take(code, axis=0) for table, code in zip(tables, codes, strict=True))
+    return float(np.mean(_cheapest(sum(costs, start), window) == truth))
 
 
 def _cheapest(cost: np.ndarray, window: int) -> np.ndarray:

@@ -53,9 +53,10 @@ def test_the_speed_benchmark_runs(vistex, tmp_path):
     config = speed_config.get_config("quick")
     config.data = vistex
     af_speed.main(config, tmp_path)
-    assert [float(row[2].replace(",", "")) >= 0 for row in cells(tmp_path / "speed.md")] == [
-        True
-    ] * 4
+    jobs = [row[0].split()[0].strip(",") for row in cells(tmp_path / "speed.md")]
+    assert jobs == ["search"] * 2 + [r"lbp\_riu2"] * 2 + ["segment"]
+    _, screened, exhaustive = cells(tmp_path / "screening.md")[0]
+    assert float(screened) == pytest.approx(float(exhaustive), abs=1)
 
 
 def test_the_accuracy_benchmark_beats_chance(shared, tmp_path):
