@@ -64,6 +64,9 @@ class Segmenter(abc.ABC):
     Settings: ClassVar[type]
     """A frozen dataclass of the keyword arguments that `fit` takes, `seed` among them."""
 
+    label_thrift: ClassVar[int] = 1
+    """How many times less memory `tile_labels` takes than `tile_costs`, so tiles can be larger."""
+
     @classmethod
     @abc.abstractmethod
     def fit(cls, examples: Examples, settings: Any, progress: Progress) -> Self:

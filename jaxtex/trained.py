@@ -71,6 +71,7 @@ class Model:
         pixels = self._conform(image)
         ids = np.array(self.ids, np.result_type(*map(np.min_scalar_type, self.ids)))
         labels = np.empty(pixels.shape[:2], ids.dtype)
+        memory *= self.segmenter.label_thrift
         for region, indices in self._each_tile(_labels, pixels, classes, memory):
             labels[region] = ids.take(indices)
         return labels

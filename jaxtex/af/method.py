@@ -46,6 +46,7 @@ class AccumulativeFiltering(Segmenter):
     """
 
     Settings: ClassVar[type] = AFSettings
+    label_thrift: ClassVar[int] = 8
 
     histograms: tuple[Float[ArrayLike, "K _"], ...]
     operators: tuple[Operator, ...] = dataclasses.field(metadata={"static": True})

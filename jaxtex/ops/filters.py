@@ -32,23 +32,27 @@ class Band(NamedTuple):
 
 
 class Spectrum(NamedTuple):
-    """The transform of an image less its first pixel, so that a flat image stays exactly flat."""
+    """The transform of an image less its first pixel, so that a flat image stays exactly flat.
+
+    It is kept transposed: both passes of the inverse then run along memory, and need no scratch.
+    """
 
     offset: Float[Array, ""]
-    coefficients: Complex[Array, "H U"]
+    coefficients: Complex[Array, "U H"]
 
 
 def spectrum(image: Float[Array, "H W"]) -> Spectrum:
     """Transforms an image once, for any number of bands."""
-    return Spectrum(image[0, 0], jnp.fft.rfft2(image - image[0, 0]))
+    return Spectrum(image[0, 0], jnp.fft.fft(jnp.fft.rfft(image - image[0, 0]).T))
 
 
 def synthesise(transform: Spectrum, band: Band, shape: tuple[int, ...]) -> Float[Array, "H W"]:
     """The image of one band of a spectrum."""
-    rows = jnp.fft.fftfreq(shape[0], dtype=jnp.float32)[:, None]
-    columns = jnp.fft.rfftfreq(shape[1], dtype=jnp.float32)[None]
+    rows = jnp.fft.fftfreq(shape[0], dtype=jnp.float32)[None]
+    columns = jnp.fft.rfftfreq(shape[1], dtype=jnp.float32)[:, None]
     kept = jnp.where(band.keeps(jnp.sqrt(rows**2 + columns**2)), transform.coefficients, 0)
-    return jnp.fft.irfft2(kept, shape) + jnp.where(band.keeps(0.0), transform.offset, 0)
+    pixels = jnp.fft.irfft(jnp.fft.ifft(kept).T, shape[1])
+    return pixels + jnp.where(band.keeps(0.0), transform.offset, 0)
 
 
 def _filter(image: ArrayLike, band: Band) -> Float[Array, "H W *C"]:
