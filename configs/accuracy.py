@@ -2,7 +2,7 @@
 
     python -m experiments.accuracy --config=configs/accuracy.py --workdir=runs/accuracy
 
-About 25 minutes on 2 CPU cores; docs/af-plus.md has the scores. Variants: `ablation` adds the
+About 20 minutes on 2 CPU cores; docs/af-plus.md has the scores. Variants: `ablation` adds the
 three changes of af-plus one by one, and `quick` takes seconds.
 """
 

@@ -41,7 +41,7 @@ def fit_textures(
     called: list[object] = []
     for index, name in enumerate(names):
         samples = _as_list(textures[name])
-        if samples and samples[0] is textures[name] and np.shape(samples[0])[2:] > (4,):
+        if samples and samples[0] is textures[name] and np.asarray(samples[0]).shape[2:] > (4,):
             raise InputError(f"class {name!r} could be one image or a stack; pass a list of images")
         if not samples:
             raise InputError(f"class {name!r} has no samples")
