@@ -16,6 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
     try:
         return importlib.import_module(f"jaxtex.cli.{args.command}").run(args)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        return 141
     except USER_ERRORS as error:
         complain(error)
         return 1
