@@ -2,7 +2,7 @@
 
     python -m experiments.command_speed --config=configs/command_speed.py --workdir=runs/command
 
-About 6 minutes on 2 CPU cores, and 3 GB of disk while it runs. Expect one small image in under three
+About 6 minutes on 2 CPU cores, and 3 GB of disk. Expect one small image in under three
 times `import jax`, and the huge one in under 4 GB.
 """
 
