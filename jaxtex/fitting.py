@@ -8,14 +8,13 @@ import numpy as np
 from jaxtyping import ArrayLike
 
 from jaxtex import limits
+from jaxtex.data.bands import bands
 from jaxtex.errors import InputError, naming
 from jaxtex.methods import DEFAULT_METHOD, segmenter_class
 from jaxtex.model import UNLABELLED, Examples
 from jaxtex.progress import Progress, silent
 from jaxtex.scale import Scale, as_image
 from jaxtex.trained import Model
-
-_BLOCK_ROWS = 256
 
 
 def fit_textures(
@@ -148,19 +147,16 @@ def _on_one_scale(images: list, sources: Sequence[object]) -> tuple[Scale, list[
 def _mask_values(mask: np.ndarray, shape: tuple[int, ...]) -> set[int]:
     if mask.shape != shape:
         raise InputError(f"the image's size is {shape}, but its mask's is {mask.shape}")
-    values = np.unique(np.concatenate([np.unique(block) for block in _blocks(mask)]))
+    values = np.unique(np.concatenate([np.unique(mask[rows]) for rows in bands(shape)]))
     if mask.dtype.kind not in "biuf" or not (np.isfinite(values) & (values % 1 == 0)).all():
         raise InputError("the mask has values that are not whole numbers")
     return {int(value) for value in values}
 
 
 def _class_indices(mask: np.ndarray, ids: tuple[int, ...], ignore: int | None) -> np.ndarray:
-    indices = np.concatenate([np.searchsorted(ids, b).astype(np.int16) for b in _blocks(mask)])
+    indices = np.empty(mask.shape, np.int16)
+    for rows in bands(mask.shape):
+        indices[rows] = np.searchsorted(ids, mask[rows])
     if ignore is not None:
         indices[mask == ignore] = UNLABELLED
     return indices
-
-
-def _blocks(mask: np.ndarray) -> list[np.ndarray]:
-    """A few rows at a time, which bounds NumPy's 64-bit temporaries."""
-    return [mask[row : row + _BLOCK_ROWS] for row in range(0, len(mask), _BLOCK_ROWS)]

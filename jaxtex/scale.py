@@ -9,11 +9,11 @@ import numpy as np
 from jaxtyping import ArrayLike
 
 from jaxtex import limits
+from jaxtex.data.bands import bands
 from jaxtex.errors import InputError
 from jaxtex.ops.intensity import full_range, luma
 
 _SAMPLE_PIXELS = 2**16
-_BLOCK_PIXELS = 2**22
 
 
 def as_image(image: ArrayLike, channels: int | None = None) -> np.ndarray:
@@ -97,8 +97,7 @@ class Scale:
             self._check_range(image, ratio, training)
         if image.dtype.name == self.dtype and image.shape[2] == self.channels:
             return image
-        blocks = np.array_split(image, min(len(image), math.ceil(image.size / _BLOCK_PIXELS)))
-        return np.concatenate([self._convert(block, ratio) for block in blocks])
+        return np.concatenate([self._convert(image[rows], ratio) for rows in bands(image.shape)])
 
     def _convert(self, pixels: np.ndarray, ratio: float) -> np.ndarray:
         if pixels.dtype.name != self.dtype:

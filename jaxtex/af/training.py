@@ -8,6 +8,7 @@ from jaxtex.af.operators import Operator, encode, in_a_common_size
 from jaxtex.af.search import greedy_search
 from jaxtex.af.settings import AFSettings
 from jaxtex.data import patches
+from jaxtex.data.bands import bands
 from jaxtex.data.mosaics import Stack, voronoi_mosaics
 from jaxtex.model import UNLABELLED, Examples
 from jaxtex.ops.histograms import smoothed
@@ -17,7 +18,6 @@ from jaxtex.tiling import bucket
 _SIDE = 256  # The search works on patches of one size, up to this, so that it compiles once.
 _PATCHES = 32
 _MOSAICS = 24
-_BLOCK_ROWS = 256
 
 
 def fit_histograms(
@@ -29,8 +29,7 @@ def fit_histograms(
     for image, labels in progress(pairs, "Counting codes"):
         maps = np.asarray(encode(in_a_common_size(image, operators), operators))
         maps = maps[:, : labels.shape[0], : labels.shape[1]]
-        for start in range(0, len(labels), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
+        for rows in bands(labels.shape):
             known = labels[rows] != UNLABELLED
             classes = labels[rows][known].astype(np.intp)
             for total, codes in zip(counts, maps, strict=True):

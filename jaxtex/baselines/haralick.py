@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxtex import tiling
+from jaxtex.data.patches import fold_into
 from jaxtex.model import UNLABELLED, Examples, Segmenter, Tile, forbid
 from jaxtex.ops.cooccurrence import THIRTEEN_FEATURES, check_settings, haralick, patch_sums
 from jaxtex.progress import Progress
@@ -178,13 +179,11 @@ class ColorHaralick(_NaiveBayes):
 
 def _tiles(image: np.ndarray, side: int, margin: int) -> Iterator[Tile]:
     """Tiles that carry their margin on every side, reflected where the image ends."""
-    rows, columns = (
-        np.pad(np.arange(n), (margin, side + margin), "reflect") for n in image.shape[:2]
-    )
-    for region, keep, (down, across) in tiling.overlapping(image.shape, side, 0):
-        pixels = image[
-            rows[down.start : down.stop + 2 * margin, None],
-            columns[across.start : across.stop + 2 * margin],
-        ]
+    for region, keep, read in tiling.overlapping(image.shape, side, 0):
+        rows, columns = (
+            fold_into(np.arange(span.start - margin, span.stop + margin), length)
+            for span, length in zip(read, image.shape, strict=False)
+        )
+        pixels = image[rows[:, None], columns]
         kept_rows, kept_columns = (slice(s.start + margin, s.stop + margin) for s in keep)
         yield Tile(region, (kept_rows, kept_columns), pixels)

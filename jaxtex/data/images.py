@@ -1,15 +1,13 @@
 """Reading pictures."""
 
 import os
-from collections.abc import Iterator
 
 import numpy as np
 from tifffile import PHOTOMETRIC
 
+from jaxtex.data.bands import bands
 from jaxtex.data.decoding import Resolution, Stored, decode
 from jaxtex.errors import naming
-
-_BAND_PIXELS = 2**20
 
 
 def read_image(path: str | os.PathLike) -> np.ndarray:
@@ -27,12 +25,6 @@ def read_with_resolution(path: str | os.PathLike) -> tuple[np.ndarray, Resolutio
         stored = decode(path)
     image = _light(stored)
     return np.ascontiguousarray(image[..., 0] if image.shape[2] == 1 else image), stored.resolution
-
-
-def bands(shape: tuple[int, ...]) -> Iterator[slice]:
-    """Cuts an image's rows into bands, to work on a huge image without huge temporaries."""
-    rows = max(1, _BAND_PIXELS // shape[1])
-    return (slice(start, start + rows) for start in range(0, shape[0], rows))
 
 
 def _light(stored: Stored) -> np.ndarray:

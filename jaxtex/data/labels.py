@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxtex.data.bands import bands
 from jaxtex.data.colours import pack
 from jaxtex.data.decoding import Stored, decode
-from jaxtex.data.images import bands
 from jaxtex.errors import InputError, naming
 from jaxtex.limits import MAX_CLASSES
 

@@ -11,9 +11,9 @@ import tifffile
 from PIL import Image, PngImagePlugin
 
 from jaxtex.data.atomic import replacing
+from jaxtex.data.bands import bands
 from jaxtex.data.colours import class_colours, colourise, display_range, unpack, viewable
 from jaxtex.data.decoding import Resolution, software
-from jaxtex.data.images import bands
 from jaxtex.data.labels import distinct
 from jaxtex.errors import InputError
 

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from jaxtex.data.bands import bands
 from jaxtex.data.blobs import SIDE, Samples, blob_mosaics
-from jaxtex.data.images import bands
 from jaxtex.model import UNLABELLED
 
 Batch = tuple[np.ndarray, np.ndarray]  # (B, H, W, C) images and (B, H, W) class indices.

@@ -15,6 +15,7 @@ from jax.scipy.special import entr
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtex.errors import InputError
+from jaxtex.ops import fusion
 from jaxtex.ops.intensity import full_range, grey
 
 STEPS = ((0, 1), (-1, 1), (-1, 0), (-1, -1))
@@ -119,7 +120,7 @@ def patch_sums(values: Array, box: tuple[int, int]) -> Array:
         values = jax.lax.optimization_barrier(values)
         length = values.shape[axis] - side + 1
         shifted = (jax.lax.slice_in_dim(values, i, i + length, axis=axis) for i in range(side))
-        values = functools.reduce(jnp.add, shifted)
+        values = fusion.total(shifted)
     return jax.lax.optimization_barrier(values)
 
 
@@ -148,7 +149,7 @@ def _features(a: Array, b: Array, box: tuple[int, int], levels: int) -> dict[str
 
         def add(bin_: Array, so_far: Array) -> Array:
             hits = ((c == bin_.astype(c.dtype)).astype(np.min_scalar_type(most)) for c in narrow)
-            counts = patch_sums(functools.reduce(jnp.add, hits), box)
+            counts = patch_sums(fusion.total(hits), box)
             return so_far + term(jnp.where(counts == most, 1, counts / np.float32(most)), bin_)
 
         return jax.lax.fori_loop(0, bins, add, jnp.zeros(gaps.shape, jnp.float32))

@@ -1,8 +1,8 @@
 """The Potts model: a price for each pair of neighbours with different labels.
 
-It is solved by tree-reweighted message passing along whole columns and rows in turn (Xu, Ajanthan
-and Hartley, 2020). A sweep carries evidence across the image at a cost linear in the classes, so a
-few sweeps do the work of hundreds of local updates. A class may form any number of regions.
+It is solved by tree-reweighted message passing along whole columns and rows in turn, first at half
+the resolution. A sweep carries evidence across the image at a cost linear in the classes. A class
+may form any number of regions.
 """
 
 import jax.numpy as jnp
@@ -86,6 +86,5 @@ def _both_ways(costs: Array, backward: Array, prices: Array) -> tuple[Array, Arr
 
     nothing = jnp.zeros_like(costs[0])
     forward = lax.scan(step, nothing, (costs, backward, prices))[1]
-    return forward, lax.scan(step, nothing, (costs, forward, jnp.roll(prices, 1, 0)), reverse=True)[
-        1
-    ]
+    inputs = costs, forward, jnp.roll(prices, 1, 0)
+    return forward, lax.scan(step, nothing, inputs, reverse=True)[1]

@@ -20,7 +20,7 @@ def encode_scene(encoder: Encoder, scene: Scene, halo: int) -> np.ndarray:
         pixels = maps.surroundings(scene.image, np.add(scene.origin, corner), halo)
         return np.asarray(maps.encode_block(encoder, pixels)[0])
 
-    corners = maps.block_corners(scene.extent)
+    corners = maps.block_corners(map(slice, scene.extent))
     for (y, x), block in zip(corners, in_parallel(encode, corners), strict=True):
         codes[:, y : y + block.shape[1], x : x + block.shape[2]] = block
     return codes
@@ -31,7 +31,7 @@ def fit_encoder(scenes: Sequence[Scene], halo: int, rng: np.random.Generator) ->
     corners = [
         (scene.image, np.add(scene.origin, (y, x)), halo)
         for scene in scenes
-        for y, x in maps.block_corners(scene.labels.shape)
+        for y, x in maps.block_corners(map(slice, scene.labels.shape))
         if (scene.labels[y : y + maps.BLOCK, x : x + maps.BLOCK] >= 0).any()
     ]
     count = int(np.clip(len(corners) // 2, 8, 48))

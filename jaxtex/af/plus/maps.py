@@ -81,9 +81,9 @@ def surroundings(
     return part.take(rows - rows.min(), 0).take(columns - columns.min(), 1)
 
 
-def block_corners(shape: Iterable[int]) -> list[tuple[int, ...]]:
+def block_corners(region: Iterable[slice]) -> list[tuple[int, ...]]:
     """The top-left corners of the blocks that cover a rectangle."""
-    return list(itertools.product(*(range(0, length, BLOCK) for length in shape)))
+    return list(itertools.product(*(range(span.start or 0, span.stop, BLOCK) for span in region)))
 
 
 @jax.jit

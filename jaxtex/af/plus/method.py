@@ -1,7 +1,6 @@
 """The method `af-plus`."""
 
 import dataclasses
-import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, Self
@@ -99,7 +98,7 @@ class AFPlus(Segmenter):
             # Of earlier blocks, only those that can lie in a later margin are worth keeping.
             known = {(y, x): cells for (y, x), cells in known.items() if y >= read[0].start}
             yield from self._blocks(encoder, image, region, read, known)
-            for y, x in _corners(region):
+            for y, x in maps.block_corners(region):
                 if y < region[0].stop - BLOCK and x < region[1].stop - BLOCK:
                     del known[y, x]
 
@@ -108,8 +107,8 @@ class AFPlus(Segmenter):
     ) -> Iterator[Tile]:
         """The blocks of `region`. `known` has the cells of blocks that were seen before."""
         origin, shape = np.array([span.start for span in read]), np.array(image[read].shape[:2])
-        corners = _corners(tuple(map(slice, origin, origin + shape)))
-        wanted = _corners(region)
+        corners = maps.block_corners(map(slice, origin, origin + shape))
+        wanted = maps.block_corners(region)
 
         def look(corner: tuple[int, ...]) -> Array | None:
             shares, cells = self._evidence(encoder, maps.surroundings(image, corner, self.halo))
@@ -174,10 +173,6 @@ class AFPlus(Segmenter):
 
     def estimated_accuracy(self) -> list[float]:
         return np.asarray(self.accuracy).tolist()
-
-
-def _corners(region: tuple[slice, ...]) -> list[tuple[int, ...]]:
-    return list(itertools.product(*(range(span.start, span.stop, BLOCK) for span in region)))
 
 
 def _cells_at(corner: np.ndarray, border: int = 0) -> tuple:

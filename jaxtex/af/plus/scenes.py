@@ -1,9 +1,9 @@
 """Scenes: squares of labelled image, in two folds, that af-plus learns and validates on.
 
 Masks and scribbles give scenes as they are, and each class in a scene is cut into the two folds.
-Class samples show no boundaries, so scenes are mosaics, each of one half of the samples. Every
-other mosaic is altered at random: the tables learn to rely on brightness only where nothing else
-tells the classes apart.
+Class samples show no boundaries, so scenes are mosaics, each of one half of the samples. Half
+of the mosaics are altered at random: the tables learn to rely on brightness only where nothing
+else tells the classes apart.
 """
 
 import dataclasses
