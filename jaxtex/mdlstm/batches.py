@@ -1,18 +1,25 @@
-"""Sources of training batches. Each is a function of the step alone, so a run resumes exactly."""
+"""Sources of training batches. Each is a function of the step alone, so a run resumes exactly.
+
+Work on pixels is done on the device: NumPy would take longer over a batch than a GPU's whole step.
+"""
 
 from collections.abc import Callable, Sequence
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Bool
 
-from jaxtex.data.blobs import SIDE, Samples, blob_mosaics
+from jaxtex.data.blobs import SIDE
 from jaxtex.data.mosaics import Stack
 from jaxtex.data.patches import cut_labels, fill
 from jaxtex.model import UNLABELLED
 
-Batches = Callable[[int], Stack]
+Batch = tuple[np.ndarray | Array, np.ndarray | Array]  # Images and their labels.
+Batches = Callable[[int], Batch]
 
 _CENTRES = 4096  # The most crop centres to keep for a class in an image.
-_FRESH, _FLIPS = 1, 2  # Keep random streams apart.
+_CROPS, _FLIPS = 1, 2  # Keep random streams apart.
 
 
 def shuffled(data: Stack, size: int, seed: int) -> Batches:
@@ -29,11 +36,6 @@ def shuffled(data: Stack, size: int, seed: int) -> Batches:
     return batch
 
 
-def blobs(samples: Samples, size: int, seed: int) -> Batches:
-    """New blob mosaics for every step, made on the host."""
-    return lambda step: blob_mosaics(samples, size, (seed, _FRESH, step))
-
-
 def crops(
     images: Sequence[np.ndarray], labels: Sequence[np.ndarray], size: int, seed: int
 ) -> Batches:
@@ -48,7 +50,7 @@ def crops(
         return fill(images[index][y:, x:], shape), cut_labels(labels[index], y, x, shape)
 
     def batch(step: int) -> Stack:
-        rng = np.random.default_rng([seed, _FRESH, step])
+        rng = np.random.default_rng([seed, _CROPS, step])
         pixels, masks = zip(*(crop(rng) for _ in range(size)), strict=True)
         return np.stack(pixels), np.stack(masks)
 
@@ -70,23 +72,30 @@ def _anchors(labels: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.
 def flipped(source: Batches, seed: int) -> Batches:
     """Mirrors each image at random, top to bottom and left to right."""
 
-    def batch(step: int) -> Stack:
+    def batch(step: int) -> Batch:
         images, labels = source(step)
-        signs = np.random.default_rng([seed, _FLIPS, step]).choice([-1, 1], (len(images), 2))
-
-        def flip(stack: np.ndarray) -> np.ndarray:
-            return np.stack([one[::dy, ::dx] for one, (dy, dx) in zip(stack, signs, strict=True)])
-
-        return flip(images), flip(labels)
+        flips = np.random.default_rng([seed, _FLIPS, step]).random((len(images), 2)) < 0.5
+        return _flip((images, labels), flips)
 
     return batch
 
 
-def mapped(function: Callable[[np.ndarray], np.ndarray], source: Batches) -> Batches:
-    """Passes the images through a function, such as a `Whitener`."""
+@jax.jit
+@jax.vmap
+def _flip(pair: Batch, flips: Bool[Array, " 2"]) -> Batch:
+    def flip(array: Array) -> Array:
+        array = jnp.where(flips[0], array[::-1], array)
+        return jnp.where(flips[1], array[:, ::-1], array)
 
-    def batch(step: int) -> Stack:
+    return jax.tree.map(flip, pair)
+
+
+def mapped(function: Callable[[Array], Array], source: Batches) -> Batches:
+    """Passes the images through a JAX function, such as a `Whitener`."""
+    compiled = jax.jit(lambda images: function(images))  # `jit` would hash the function's arrays.
+
+    def batch(step: int) -> Batch:
         images, labels = source(step)
-        return function(images), labels
+        return compiled(images), labels
 
     return batch

@@ -14,7 +14,6 @@ import numpy as np
 from jaxtyping import Array, Integer, Shaped
 
 from jaxtex.data.blobs import SIDE, blob_regions
-from jaxtex.data.mosaics import Stack
 from jaxtex.data.patches import fill
 from jaxtex.errors import InputError
 from jaxtex.mdlstm.batches import Batches
@@ -68,9 +67,4 @@ def fresh_mosaics(
     pixels = np.concatenate([image.reshape(-1, image.shape[2]) for image in images])
     firsts = np.cumsum([0, *map(len, samples)])
     store = _Store(*map(jnp.asarray, (pixels, starts[:-1], sizes, firsts, regions)))
-    make = functools.partial(_mosaics, size, int(regions.max()) + 1, store, jax.random.key(seed))
-
-    def batch(step: int) -> Stack:
-        return jax.device_get(make(step))
-
-    return batch
+    return functools.partial(_mosaics, size, int(regions.max()) + 1, store, jax.random.key(seed))

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
+from jaxtex.backend import exact_matmul
 from jaxtex.data.bands import bands
 
 # Added to each variance that whitening divides by, so that it amplifies noise 20 times at most.
@@ -61,5 +62,5 @@ class Whitener:
         mixing = axes / np.sqrt(variances + _VARIANCE_FLOOR) @ axes.T
         return cls(standardiser, mixing.astype("f4"))
 
-    def __call__(self, images: np.ndarray) -> np.ndarray:
-        return self.standardiser(images) @ self.mixing
+    def __call__(self, images: Any) -> Any:
+        return exact_matmul(self.standardiser(images), self.mixing)

@@ -10,8 +10,9 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxtex.errors import InputError
-from jaxtex.mdlstm.batches import blobs, crops, mapped
+from jaxtex.mdlstm.batches import crops, mapped
 from jaxtex.mdlstm.cells import Cell
+from jaxtex.mdlstm.fresh import SHAPES, fresh_mosaics
 from jaxtex.mdlstm.inputs import Standardiser, Whitener
 from jaxtex.mdlstm.network import MDLSTM
 from jaxtex.mdlstm.recipes import Recipe, check_whole
@@ -59,7 +60,8 @@ class LSTMSegmenter(Segmenter):
         recipe = Recipe(settings.steps, size, learning_rate=settings.learning_rate, seed=seed)
         network = MDLSTM(int(settings.hidden), examples.classes, settings.cell)
         if examples.samples:
-            source = blobs(examples.by_class(), size, seed)
+            shapes = min(SHAPES, settings.steps * size)
+            source = fresh_mosaics(examples.by_class(), size, seed, shapes=shapes)
         else:
             source = crops(examples.images, examples.labels, size, seed)
         whitener = Whitener.of(examples.images)

@@ -12,7 +12,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from jaxtex import backend
-from jaxtex.data.mosaics import Stack
+from jaxtex.mdlstm.batches import Batch
 from jaxtex.mdlstm.network import MDLSTM
 from jaxtex.model import UNLABELLED
 from jaxtex.threads import WORKERS, in_parallel
@@ -42,7 +42,7 @@ def _add(left: Any, right: Any) -> Any:
     return jax.tree.map(jnp.add, left, right)
 
 
-def _in_pieces(function: Callable, network: MDLSTM, params: Any, *batch: np.ndarray) -> Iterator:
+def _in_pieces(function: Callable, network: MDLSTM, params: Any, *batch: Any) -> Iterator:
     """`function(network, params, *piece)` for each piece of a batch, side by side on threads."""
     count = len(batch[0])
     on_cpu = backend.forms().serial
@@ -78,17 +78,18 @@ class DataParallel:
         """Puts arrays on every device."""
         return jax.tree.map(lambda array: self._put(np.asarray(array), P()), tree)
 
-    def sum(self, function: Callable, network: MDLSTM, params: Any, batch: Stack) -> Any:
+    def sum(self, function: Callable, network: MDLSTM, params: Any, batch: Batch) -> Any:
         """Spreads `function(network, params, *batch)`, which returns sums over labelled pixels."""
         if self.threaded:
             return functools.reduce(_add, _in_pieces(function, network, params, *batch))
         shares = self._split(batch[0], 0), self._split(batch[1], UNLABELLED)
         return _on_mesh(self.mesh, function, network, params, *shares)
 
-    def _split(self, array: np.ndarray, fill: int) -> jax.Array:
-        padding = [(0, -len(array) % self.mesh.size)] + [(0, 0)] * (array.ndim - 1)
-        return self._put(np.pad(array, padding, constant_values=fill), P("batch"))
+    def _split(self, array: np.ndarray | jax.Array, fill: int) -> jax.Array:
+        if short := -len(array) % self.mesh.size:
+            array = jnp.pad(array, [(0, short)] + [(0, 0)] * (array.ndim - 1), constant_values=fill)
+        return self._put(array, P("batch"))
 
-    def _put(self, array: np.ndarray, spec: P) -> jax.Array:
+    def _put(self, array: np.ndarray | jax.Array, spec: P) -> jax.Array:
         sharding = NamedSharding(self.mesh, spec)
         return jax.make_array_from_callback(array.shape, sharding, lambda index: array[index])

@@ -15,7 +15,7 @@ from jaxtyping import Array, ArrayLike, Float, Integer
 
 from jaxtex.data.mosaics import Stack
 from jaxtex.errors import InputError
-from jaxtex.mdlstm.batches import Batches
+from jaxtex.mdlstm.batches import Batch, Batches
 from jaxtex.mdlstm.network import MDLSTM
 from jaxtex.mdlstm.parallel import DataParallel
 from jaxtex.mdlstm.recipes import Recipe
@@ -101,7 +101,7 @@ class Trainer:
     def start(self, channels: int) -> State:
         return self._parallel.replicate(_initial(self._network, self._recipe, channels))
 
-    def step(self, state: State, batch: Stack) -> tuple[State, Totals]:
+    def step(self, state: State, batch: Batch) -> tuple[State, Totals]:
         summed, totals = self._parallel.sum(gradient, self._network, state.params, batch)
         return update(self._recipe, state, summed, totals), totals
 

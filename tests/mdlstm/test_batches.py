@@ -1,11 +1,8 @@
-import functools
-
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxtex.mdlstm.batches import blobs, crops, flipped, shuffled
+from jaxtex.mdlstm.batches import crops, flipped, shuffled
 from jaxtex.mdlstm.fresh import fresh_mosaics
 from jaxtex.mdlstm.inputs import Standardiser, Whitener
 
@@ -18,11 +15,11 @@ def test_each_epoch_holds_every_image_once(count, size):
     assert (np.sort(images.reshape(size, count)) == np.arange(count)).all()
 
 
-@pytest.mark.parametrize("source", [blobs, functools.partial(fresh_mosaics, shapes=9)])
-def test_new_mosaics_depend_on_the_step_and_the_seed_alone(source):
+def test_fresh_mosaics_depend_on_the_step_and_the_seed_alone():
     samples = [[np.zeros((9, 9, 1))], [np.ones((9, 9, 1))], [np.full((9, 9, 1), 2.0)]]
     first, again, later, other = (
-        source(samples, 2, seed)(step)[1] for seed, step in [(0, 3), (0, 3), (0, 4), (1, 3)]
+        fresh_mosaics(samples, 2, seed, shapes=9)(step)[1]
+        for seed, step in [(0, 3), (0, 3), (0, 4), (1, 3)]
     )
     assert (first == again).all()
     assert (first != later).any()
@@ -35,7 +32,7 @@ def test_fresh_mosaics_fill_each_region_with_one_crop_of_one_sample_of_its_class
         [np.dstack([*np.indices(size), np.full(size, 10 * k + n)]) for n, size in enumerate(group)]
         for k, group in enumerate(sizes)
     ]
-    images, labels = fresh_mosaics(samples, 40, 0, side=50, shapes=5)(0)
+    images, labels = map(np.asarray, fresh_mosaics(samples, 40, 0, side=50, shapes=5)(0))
     assert (images[..., 2] // 10 == labels).all()
     assert set(images[..., 2].flat) == {0, 1, 10, 20, 21, 22}
     crops = images - np.dstack([*np.indices((50, 50)), np.zeros((50, 50), int)])
@@ -47,7 +44,7 @@ def test_flips_keep_labels_with_their_pixels():
     labels = np.tile(np.arange(6).reshape(2, 3), (40, 1, 1))
     images, turned = flipped(lambda step: (labels[..., None], labels), 0)(0)
     assert (images[..., 0] == turned).all()
-    assert set(turned[:, 0, 0]) == {0, 2, 3, 5}
+    assert set(turned[:, 0, 0].tolist()) == {0, 2, 3, 5}
 
 
 def test_crops_find_a_rare_class_and_pad_small_images_without_labels():
