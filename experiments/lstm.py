@@ -1,6 +1,6 @@
 """Trains one 2D LSTM on blob mosaics, and writes its scores, learning curves and examples."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,7 +40,7 @@ def mosaics(config: ConfigDict, data: BlobSet, part: str) -> Stack:
     return data.mosaics(part, config.mosaics[part], config.side)
 
 
-def _preparation(config: ConfigDict, images: list[np.ndarray]) -> Callable[..., np.ndarray]:
+def _preparation(config: ConfigDict, images: list[np.ndarray]) -> Standardiser | Whitener:
     return Whitener.of(images) if config.whiten else Standardiser.of(images)
 
 
@@ -97,11 +97,13 @@ def write_results(
     report.write_figure(workdir / "examples.png", figure)
 
 
+def run_and_write(config: ConfigDict, data: BlobSet, workdir: Path) -> None:
+    runs = {f"h = {config.network.hidden}": run(config, data, workdir)}
+    write_results(config, data, workdir, runs)
+
+
 def main(config: ConfigDict, workdir: Path) -> None:
-    data = read_set(config)
-    write_results(
-        config, data, workdir, {f"h = {config.network.hidden}": run(config, data, workdir)}
-    )
+    run_and_write(config, read_set(config), workdir)
 
 
 if __name__ == "__main__":

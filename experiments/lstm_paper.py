@@ -71,10 +71,10 @@ def _unseen_sample(config: ConfigDict, workdir: Path) -> list[Part]:
     folder = "unseen-sample"
     changed = _variant(config, folder)
     try:
-        lstm.read_set(changed)
+        data = lstm.read_set(changed)
     except InputError as error:  # A user's own data need not have physical samples.
         return [Heading("Unseen samples"), f"Not run: {error}."]
-    lstm.main(changed, workdir / folder)
+    lstm.run_and_write(changed, data, workdir / folder)
     text = "Trained again, and tested on a physical sample of each material that it never saw."
     return [Heading("Unseen samples"), text, Table(f"{folder}/table.md")]
 

@@ -9,12 +9,13 @@ import numpy as np
 
 from jaxtex.cli.console import id_text, tile_bar
 from jaxtex.data import outputs
-from jaxtex.data.area import Area, Box
+from jaxtex.data.area import Area
 from jaxtex.data.display import overlay
 from jaxtex.data.images import read_with_resolution
 from jaxtex.data.shares import pixel_counts
 from jaxtex.data.stored import Resolution
 from jaxtex.errors import naming
+from jaxtex.model import Region
 from jaxtex.trained import Model, uncertainty
 
 
@@ -24,7 +25,7 @@ class Input(NamedTuple):
     path: Path
     image: np.ndarray
     resolution: Resolution | None
-    box: Box
+    box: Region
     inside: np.ndarray | None
 
 

@@ -10,8 +10,7 @@ import numpy as np
 from jaxtex.data.folders import list_images, pair
 from jaxtex.data.labels import Mask, check_flat, read_mask
 from jaxtex.errors import InputError, naming
-
-Box = tuple[slice, slice]
+from jaxtex.model import Region
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Area:
     crop: Sequence[int] | None = None
     region: Path | None = None
 
-    def locate(self, image: Path, shape: tuple[int, ...]) -> tuple[Box, np.ndarray | None]:
+    def locate(self, image: Path, shape: tuple[int, ...]) -> tuple[Region, np.ndarray | None]:
         """The smallest box around an image's area, and which pixels of it count (None: all)."""
         left, top, width, height = self.crop or (0, 0, shape[1], shape[0])
         box = np.s_[top : min(top + height, shape[0]), left : min(left + width, shape[1])]

@@ -80,6 +80,7 @@ def test_scribbles_passed_as_masks_get_a_pointer(jaxtex, scene, save):
         ("--images a.png --masks mask.png --steps 5", "no setting 'steps'"),
         ("--images a.png --masks mask.png --set window=wide", "window.*'wide'"),
         ("--textures . --method af-plus --set smoothing=much", "smoothing takes a number"),
+        ("--textures absent --method mdlstm --set hidden=0", "hidden must be"),  # Before any file.
         ("--textures . --set method=af", "no setting 'method'"),
         ("--images a.png --masks mask.png --name 3=x", "no class 3"),
         ("--images a.png --masks mask.png --crop 200,0,5,5", "a.png: the crop lies outside"),

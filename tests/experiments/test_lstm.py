@@ -1,4 +1,6 @@
 import itertools
+import re
+import shutil
 
 import jax
 import numpy as np
@@ -62,6 +64,13 @@ def test_the_papers_report_has_every_row_and_figure_and_resumes(tmp_path, monkey
     monkeypatch.setattr("experiments.report.write_figure", lambda *_: None)
     lstm_paper.main(config, tmp_path)
     assert (tmp_path / "report.md").read_text() == text
+
+
+def test_data_without_physical_samples_skips_that_split_and_says_why(tmp_path):
+    config = on_noise(configs.lstm_paper.get_config("quick"), tmp_path / "data")
+    shutil.rmtree(tmp_path / "data/1/b")
+    *_, note = lstm_paper._unseen_sample(config, tmp_path)
+    assert re.fullmatch("Not run: .* needs two or more subfolders in 1.", note)
 
 
 def test_the_export_writes_every_part(tmp_path):

@@ -118,10 +118,19 @@ def test_inference_and_a_training_step_lower_for_accelerators():
             jax.jit(step).trace(state),
         )
     inference, training = (t.lower(lowering_platforms=("cuda", "tpu")).as_text() for t in traces)
-    assert inference.count("stablehlo.while") <= 2  # A layer's directions share one loop.
-    assert "stablehlo.while" in training
+    assert "stablehlo.dot" in training
     products = re.findall(r"stablehlo\.(?:dot|convolution).*", inference)
     assert {line.count("HIGHEST") for line in products} == {2}
+
+
+def test_on_an_accelerator_the_directions_share_one_loop_in_each_pass():
+    network, images = MDLSTM(3, 2), np.zeros((1, 9, 9, 3), "f4")
+    params = jax.eval_shape(network.init, jax.random.key(0), images)["params"]
+    with backend.forced(backend.ACCELERATOR):
+        forward = jax.jit(network.apply).trace({"params": params}, images)
+        both = jax.jit(gradient, static_argnums=0).trace(network, params, images, images[..., 0])
+    lowered = (trace.lower(lowering_platforms=("cuda",)) for trace in (forward, both))
+    assert [each.as_text().count("stablehlo.while") for each in lowered] == [1, 2]
 
 
 @pytest.mark.parametrize(
