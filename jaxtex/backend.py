@@ -25,6 +25,7 @@ class Forms:
       pixels: how many pixels of a stack of images to work on at once. It is at least one image.
       bins: how many bins of a histogram to count in one pass. It divides 256.
       table_rows: the most rows of a look-up table that stays in a core's cache.
+      one_pass: up to this many reads from the cache cost less than another pass over memory.
     """
 
     serial: bool
@@ -32,10 +33,11 @@ class Forms:
     pixels: int
     bins: int
     table_rows: int
+    one_pass: int
 
 
-CPU = Forms(serial=True, block=128, pixels=1, bins=1, table_rows=1200)
-ACCELERATOR = Forms(serial=False, block=512, pixels=2**22, bins=32, table_rows=128)
+CPU = Forms(serial=True, block=128, pixels=1, bins=1, table_rows=1200, one_pass=33)
+ACCELERATOR = Forms(serial=False, block=512, pixels=2**22, bins=32, table_rows=128, one_pass=19)
 
 forced = jax.make_user_context(None)
 """`with forced(ACCELERATOR):` overrides `forms`, to check them or to export for another device."""

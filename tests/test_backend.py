@@ -59,11 +59,11 @@ def inference(method):
 def search():
     stack = np.zeros((6, 32, 32), np.uint8), np.indices((6, 32, 32))[0]
     operators = [Operator(lowpass=0.1), Operator(points=12, radius=2)]
-    scorer = Scorer(stack, stack, operators, 1, 65, False, jax.devices()[0])
+    scorer = Scorer(stack, stack, operators, 1, 65, False, jax.devices()[0], exhaustive=True)
     sketcher = Sketcher(scorer, 2)
     return lambda: [
         scorer.add(operators[0]),
-        scorer.correct(operators[1]),
+        *map(scorer.correct, operators),
         sketcher.estimate(operators[0]),
     ]
 

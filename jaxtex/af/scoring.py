@@ -1,8 +1,8 @@
 """Scores candidates for the greedy search on one device, on every pixel.
 
 Eq. 5 can sum the window before or after the look-up, and the integers are the same. A CPU sums
-costs. An accelerator pays for each byte that it moves, so with many classes it sums the narrower
-counts of the codes.
+costs. An accelerator pays for each byte that it moves, so with few codes and many classes it sums
+the narrower counts of the codes. That compiles slowly, and only an exhaustive search repays it.
 """
 
 import functools
@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, UInt16
+from jaxtyping import Array, ArrayLike, Int32, UInt16
 
 from jaxtex import backend
 from jaxtex.af.operators import Operator, Plan, apply
@@ -23,6 +23,9 @@ from jaxtex.ops import filters, histograms, tables
 from jaxtex.ops.fusion import stored, total
 from jaxtex.ops.intensity import grey
 from jaxtex.ops.windows import pick, window_sums
+
+_COUNTED_BINS = 10
+_COUNTED_CLASSES = range(5, 65)
 
 
 class _Images(NamedTuple):
@@ -49,6 +52,7 @@ class Scorer:
         window: int,
         own_classes: bool,
         device: Any,
+        exhaustive: bool = False,
     ) -> None:
         training_labels, labels = (_checked_labels(*pair) for pair in (training, mosaics))
         self._classes = int(max(training_labels.max(), labels.max())) + 1
@@ -65,24 +69,27 @@ class Scorer:
         self._unit = tables.fixed_point_unit((stages + 1) * histograms.LARGEST_COST, window).item()
         self._counts: dict[Operator, Array] = {}
 
-        # The costs so far: (N, K, H, W) window sums, or else (N, H, W, lanes) for single pixels.
-        self._by_counts = not backend.forms().serial and self.competitors > 4
-        count, height, width = labels.shape
-        summed = count, self.competitors, height, width
-        single = count, height, width, tables.lanes(self.competitors)
-        self._costs = jnp.zeros(summed if self._by_counts else single, jnp.int32, device=device)
+        # The costs so far, of single pixels and, for scoring by counts, of windows.
+        self._costs = jnp.zeros(
+            (*labels.shape, tables.lanes(self.competitors)), "i4", device=device
+        )
+        self._sums: Array | None = None
+        self._by_counts = (
+            exhaustive and not backend.forms().serial and self.competitors in _COUNTED_CLASSES
+        )
 
     def correct(self, operator: Operator) -> Array:
         """How many pixels of each mosaic would be right if an operator were added."""
-        task = self._costs, *self.encode(operator), self._unit, self.labels, self.window
-        return (
-            _correct_by_counts(*task, self._bound(operator)) if self._by_counts else _correct(*task)
-        )
+        task = *self.encode(operator), self._unit, self.labels, self.window
+        if self._sums is not None and operator.bins <= _COUNTED_BINS:
+            return _correct_by_counts(self._sums, *task)
+        return _correct(self._costs, *task)
 
     def add(self, operator: Operator) -> None:
         """Makes an operator part of all later scores."""
-        task = self._costs, *self.encode(operator), self._unit
-        self._costs = _add_by_counts(*task, self.window) if self._by_counts else _add(*task)
+        self._costs = _add(self._costs, *self.encode(operator), self._unit)
+        if self._by_counts:
+            self._sums = _window_costs(self._costs, self.competitors, self.window)
 
     def encode(self, operator: Operator) -> tuple[Array, Array]:
         """The mosaics' codes, and each mosaic's (bins, competitors) table of costs."""
@@ -96,10 +103,6 @@ class Scorer:
             )
         costs = _tables(self._counts[operator], operator.bins, self._competing)
         return codes_of(self._mosaics), costs
-
-    def _bound(self, operator: Operator) -> int:
-        """10, 26 or 42 bins: three programs serve the whole bank."""
-        return min(operator.bins + (10 - operator.bins) % 16, self._bins)
 
 
 def each_image(function: Callable[..., Array], images: Array, *stacks: Any) -> Array:
@@ -183,26 +186,27 @@ def _window_counts(codes: Array, bins: int, window: int) -> UInt16[Array, "bins 
     return jax.vmap(counts)(jnp.arange(bins, dtype=codes.dtype))
 
 
-@functools.partial(jax.jit, static_argnums=(5, 6))
+@functools.partial(jax.jit, static_argnums=5)
 def _correct_by_counts(
-    base: Array, codes: Array, costs: Array, unit: Array, labels: Array, window: int, bins: int
+    base: Array, codes: Array, costs: Array, unit: Array, labels: Array, window: int
 ) -> Array:
     def count(codes: Array, table: Array, labels: Array, base: Array) -> Array:
-        fixed = tables.to_fixed_point(table, unit)[:bins, : len(base), None, None]
-        fixed, counts = stored((fixed, _window_counts(codes, bins, window)))
-        # XLA would lay the counts out for a longer sum, and so narrow the loads of the window's.
-        parts = (counts[n : n + 16, None] * fixed[n : n + 16] for n in range(0, bins, 16))
-        sums = base + total(part.sum(0, dtype=jnp.int32) for part in parts)
-        chosen = tables.cheapest(sums.transpose(1, 2, 0), jnp.ones(len(base), bool))
-        return (chosen == labels).sum()
+        fixed = tables.to_fixed_point(table[:_COUNTED_BINS], unit).T
+        counts = list(stored(_window_counts(codes, fixed.shape[1], window)).astype(jnp.int32))
+        # Term by term, a thread takes several pixels, and reads the table once for them all.
+        weights = stored(fixed.ravel())
+        sums = [
+            plane + total(each * weights[k * len(counts) + n] for n, each in enumerate(counts))
+            for k, plane in enumerate(base)
+        ]
+        return stored(tables.cheapest_plane(sums) == labels).sum()
 
     return each_image(count, codes, costs, labels, base)
 
 
-@functools.partial(jax.jit, static_argnums=4, donate_argnums=0)
-def _add_by_counts(base: Array, codes: Array, costs: Array, unit: Array, window: int) -> Array:
-    def sums(codes: Array, table: Array) -> Array:
-        fixed = tables.to_fixed_point(table, unit)
-        return window_sums(lambda y: tables.look_up([pick(codes, y)], [fixed]), len(codes), window)
+@functools.partial(jax.jit, static_argnums=(1, 2))
+def _window_costs(costs: Array, classes: int, window: int) -> Int32[Array, "N K H W"]:
+    def sums(costs: Array) -> Array:
+        return window_sums(functools.partial(pick, costs), len(costs), window)
 
-    return base + each_image(sums, codes, costs)[..., : base.shape[1]].transpose(0, 3, 1, 2)
+    return each_image(sums, costs)[..., :classes].transpose(0, 3, 1, 2)

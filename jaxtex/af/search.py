@@ -74,13 +74,14 @@ def greedy_search(
         raise InputError(f"a search cannot have {stages} stages and {leaders} leaders")
     pool = [op for op in dict.fromkeys(bank() if candidates is None else candidates) if op != first]
     stages = min(stages, len(pool))
+    exhaustive = leaders >= len(pool)
     scorers = [
-        Scorer(training, mosaics, [first, *pool], stages, window, own_classes, device)
+        Scorer(training, mosaics, [first, *pool], stages, window, own_classes, device, exhaustive)
         for device in jax.local_devices(backend=backend.platform())
     ]
     chosen, correct = [first], [_gathered(Scorer.correct, scorers, [first])[0]]
     sketchers = []
-    if leaders < len(pool) and stages > 0:
+    if stages and not exhaustive:
         sketchers = [Sketcher(scorer, len(pool) + 1) for scorer in scorers]
         _shared_out(Sketcher.sketch, sketchers, pool, progress)
     for _ in progress(range(stages), "Adding operators"):

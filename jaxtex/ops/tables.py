@@ -1,5 +1,6 @@
 """Look-up tables of class costs, in the fixed point that `window_sums` needs."""
 
+import functools
 from collections.abc import Sequence
 
 import jax.numpy as jnp
@@ -62,6 +63,12 @@ def ranks(sums: Int32[Array, "*S lanes"], allowed: Bool[Array, " K"]) -> Int32[A
 def cheapest(sums: Int32[Array, "*S lanes"], allowed: Bool[Array, " K"]) -> Int32[Array, "*S"]:
     """The allowed class with the least sum. A minimum of `ranks` is much faster than an argmin."""
     return ranks(sums, allowed).min(-1) & _class_bits(sums.shape[-1])
+
+
+def cheapest_plane(planes: Sequence[Int32[Array, "*S"]]) -> Int32[Array, "*S"]:
+    """`cheapest` for sums that are an array for each class, with every class allowed."""
+    bits = _class_bits(lanes(len(planes)))
+    return functools.reduce(jnp.minimum, (sums & ~bits | k for k, sums in enumerate(planes))) & bits
 
 
 def _class_bits(count: int) -> int:

@@ -26,7 +26,6 @@ from jaxtex.ops import fusion
 MAX_WINDOW = 255
 
 _STRIP_ROWS = 32
-_ONE_PASS = 33  # Up to this many reads from the cache cost less than another pass over memory.
 
 Row = Callable[[Array], Integer[Array, "W K"]]
 Finish = Callable[[Integer[Array, "... K"]], Array]
@@ -141,7 +140,7 @@ def _slide(padded: Array, radius: Any, reach: int) -> Array:
     def shifted(array: Array, starts: range, size: int = length) -> list[Array]:
         return [array[:, start : start + size] for start in starts]
 
-    if window <= _ONE_PASS or isinstance(radius, jax.Array) or radius < reach:
+    if window <= backend.forms().one_pass or isinstance(radius, jax.Array) or radius < reach:
         terms = enumerate(shifted(padded, range(window)), -reach)
         return fusion.total(jnp.where(abs(step) <= radius, term, 0) for step, term in terms)
     # Runs first, then runs of runs. A rest reads the array again, which is worth some terms.
