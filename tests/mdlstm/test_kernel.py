@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxtex.mdlstm.cells import Cell
 from jaxtex.mdlstm.kernel import layer, plan
@@ -133,6 +134,18 @@ def test_an_image_of_one_tile_goes_to_the_kernel_with_its_padding_masked(hopper,
     assert 1e-6 < np.abs(tile.inputs[tile.keep] - expected[0]).max() < 1e-3
 
 
+def test_inputs_past_the_range_of_float16_saturate_the_gates(monkeypatch):
+    rng = np.random.default_rng(0)
+    weights = Weights(
+        *(rng.normal(size=s).astype("f4") for s in [(4, 2, 5, 6), (4, 4, 2), (4, 1, 2)])
+    )
+    images = np.float32([[[[1e6], [0.5]], [[-1e9], [1]]]])
+    monkeypatch.setattr(layer, "ROWS", 8)
+    with on_plain_arrays():
+        outputs = quick_jit(functools.partial(layer.fused_sweep, Cell()))(weights, images)
+    np.testing.assert_allclose(outputs, sweep(Cell(), weights, images), atol=1e-2)
+
+
 @pytest.mark.skipif(jax.__version_info__ < (0, 12), reason="needs the interpreter of jax 0.12")
 def test_two_warpgroups_agree_with_the_scan_and_do_not_race():
     from jax._src.pallas.mosaic_gpu.interpret.gpu_callbacks import get_races
@@ -156,7 +169,12 @@ def test_both_kernels_lower_for_cuda(network, channels, hopper, monkeypatch):
         monkeypatch.setattr(plgpu, "load", functools.partial(plgpu.load, idx=()))
     images = jax.ShapeDtypeStruct((2, 100, 100, channels), "f4")
     labels = jax.ShapeDtypeStruct(images.shape[:3], "i4")
-    variables = jax.eval_shape(network.init, jax.random.key(0), images)
+    # As `train` leaves them: their types name a mesh, and those of the images do not.
+    everywhere = NamedSharding(Mesh(jax.devices()[:1], "batch"), PartitionSpec())
+    variables = jax.tree.map(
+        lambda each: each.update(sharding=everywhere),
+        jax.eval_shape(network.init, jax.random.key(0), images),
+    )
 
     def kernels_in(function, *arguments):
         lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))

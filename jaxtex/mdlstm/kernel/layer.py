@@ -12,6 +12,7 @@ from jaxtex.mdlstm.kernel import passes
 from jaxtex.mdlstm.kernel.plan import ROWS, UNITS, Bands, padded
 from jaxtex.mdlstm.wavefront import DIRECTIONS
 
+_LARGEST = float(jnp.finfo(jnp.float16).max)
 _einsum = functools.partial(jnp.einsum, preferred_element_type=jnp.float32)
 
 
@@ -38,6 +39,7 @@ def fused_sweep(
     front = Bands(1, images.shape[1], images.shape[2], ROWS)
     mask = jnp.full(images.shape[1:3], inside, images.dtype)[None, :, :, None]
     mask = _skew(front, _to_directions(mask))[:, 0, ..., 0]
+    images = jnp.clip(images, -_LARGEST, _LARGEST)  # Gates saturate long before.
     return _layer(cell, front, _pack(*weights), mask, _pad(images))
 
 

@@ -7,7 +7,6 @@ first, which holds no pixel, so that every entry of the outputs is written.
 """
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -102,12 +101,10 @@ def _backward(cell: Cell, block: Block, common: Any, inputs: Any, outputs: Any) 
         t, own = steps - 1 - turn, saved.at[block.group]
         *gates, c_r, c_c = (load(own.at[t, index]) for index in range(GATES + 2))
         d_h += load(columns(from_output.at[t], block.group)).astype(d_h.dtype)
-        update = functools.partial(cell, inside=block.spread(inside.at[t], 0))
+        read = gates, peepholes, c_r, c_c, block.spread(inside.at[t], 0)
         plgpu.async_prefetch(own.at[jnp.maximum(t - 1, 0)])
         shift_h, shift_c = block.shifts(turn)
-        d_gates, gradients, d_c_r, d_c_c = _with_plain_sums(
-            lambda: jax.vjp(update, gates, peepholes, c_r, c_c)[1]((d_h, d_c))
-        )
+        d_gates, gradients, d_c_r, d_c_c = _pull_back(cell, read, (d_h, d_c))
         # The barrier ends the cell's work here, which frees its registers.
         totals, d_c_c = lax.optimization_barrier((jax.tree.map(jnp.add, totals, gradients), d_c_c))
         (d_h_r, d_h_c), d_c = block.product(
@@ -125,13 +122,22 @@ def _per_unit(block: Block, ref: Ref) -> list[Tile]:
     return [block.spread(ref.at[block.group, index], 1) for index in range(ref.shape[1])]
 
 
-def _with_plain_sums(function: Callable[[], Any]) -> Any:
-    """Calls `function`, with `add` for the `add_any` of its gradients, which Mosaic GPU lacks."""
+def _pull_back(cell: Cell, read: Any, errors: tuple[Tile, Tile]) -> Any:
+    """The errors of what the cell read, but its mask, from those of h and c.
+
+    Mosaic GPU lacks two things that JAX would put here: `add_any`, and reshapes between shardings.
+    """
+
+    def pull_back(read: Any, errors: Any) -> Any:
+        return jax.vjp(functools.partial(cell, inside=read[-1]), *read[:-1])[1](errors)
+
+    unsharded = jax.tree.map(lambda tile: ShapeDtypeStruct(tile.shape, tile.dtype), (read, errors))
     with jax.disable_jit():
-        traced, shapes = jax.make_jaxpr(function, return_shape=True)()
+        traced, shapes = jax.make_jaxpr(pull_back, return_shape=True)(*unsharded)
     equations = [
         each.replace(primitive=lax.add_p) if each.primitive.name == "add_any" else each
         for each in traced.eqns
     ]
-    results = jax.core.eval_jaxpr(traced.jaxpr.replace(eqns=equations), traced.consts)
+    program, tiles = traced.jaxpr.replace(eqns=equations), jax.tree.leaves((read, errors))
+    results = jax.core.eval_jaxpr(program, traced.consts, *tiles)
     return jax.tree.unflatten(jax.tree.structure(shapes), results)

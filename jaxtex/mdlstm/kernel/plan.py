@@ -14,7 +14,7 @@ from jaxtex.mdlstm.cells import GATES, Cell
 from jaxtex.mdlstm.wavefront import Wavefront
 
 SWITCH = "JAXTEX_KERNEL"
-DEFAULT = "0"  # Off, since the kernels have not yet run on a GPU. "1" turns them on.
+DEFAULT = "0"  # Off, since the kernels are untimed and have trained nothing. "1" turns them on.
 
 ROWS = 64  # The rows of a band, as many as a warpgroup's matrix product has.
 UNITS = 16  # The units of a warpgroup, as many as that product sums over at once.
