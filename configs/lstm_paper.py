@@ -2,7 +2,7 @@
 
     python -m experiments.lstm_paper --config=configs/lstm_paper.py --workdir=runs/lstm-paper
 
-About 4 hours of one CPU core; docs/results.md has the scores. The variants are those of lstm.py:
+Over 4 hours of one CPU core; docs/results.md has the scores. The variants are those of lstm.py:
 `long` gives each network of the tuned recipe 128,000 images, and `quick` is a tiny run.
 """
 
