@@ -1,6 +1,6 @@
 """Sources of training batches. Each is a function of the step alone, so a run resumes exactly.
 
-Work on pixels is done on the device: NumPy would take longer over a batch than a GPU's whole step.
+Work on pixels is done on the device, so that an accelerator does not wait for NumPy.
 """
 
 from collections.abc import Callable, Sequence
@@ -74,7 +74,7 @@ def flipped(source: Batches, seed: int) -> Batches:
 
     def batch(step: int) -> Batch:
         images, labels = source(step)
-        flips = np.random.default_rng([seed, _FLIPS, step]).random((len(images), 2)) < 0.5
+        flips = np.random.default_rng([seed, _FLIPS, step]).choice([True, False], (len(images), 2))
         return _flip((images, labels), flips)
 
     return batch
