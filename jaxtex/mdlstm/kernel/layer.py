@@ -75,10 +75,10 @@ def _to_directions(array: Array) -> Array:
     return jnp.broadcast_to(array, (len(DIRECTIONS), *array.shape))
 
 
-def _outer(left: Float[Array, "D B Y X M"], right: Float[Array, "D B Y X N"]) -> Array:
+def _outer(left: Float[Array, "D B T R M"], right: Float[Array, "D B T R N"]) -> Array:
     """Sums outer products over pixels. Each image's are summed first, so that all cores work."""
     left, right = left.astype(jnp.bfloat16), right.astype(jnp.bfloat16)
-    return _einsum("dbyxm,dbyxn->dbmn", left, right).sum(1)
+    return _einsum("dbtrm,dbtrn->dbmn", left, right).sum(1)
 
 
 def _forward(
@@ -86,18 +86,16 @@ def _forward(
 ) -> tuple[Array, Any]:
     x = _skew(front, _to_directions(images.astype(jnp.float16)))
     h, sources, saved = passes.forward(cell, front, *weights[:3], inside, x, training)
-    h = _unskew(front, h)
-    outputs = _einsum("dbyxu,dku->byxk", h, weights.output.astype(h.dtype))
+    outputs = _einsum("dbyxu,dku->byxk", _unskew(front, h), weights.output.astype(h.dtype))
     return outputs, (weights, inside, x, h, sources, saved)
 
 
 def _backward(cell: Cell, front: Bands, kept: Any, d_outputs: Array) -> tuple[Packed, None, Array]:
     weights, inside, x, h, sources, saved = kept
     to_h, to_x = jnp.split(weights.matrix.swapaxes(1, 2), [sources.shape[-1]], 2)
-    d_h = _einsum("byxk,dku->dbyxu", d_outputs, weights.output).astype(jnp.bfloat16)
-    d_gates, d_peepholes = passes.backward(
-        cell, front, to_h, weights.peepholes, inside, saved, _skew(front, d_h)
-    )
+    d_outputs = _skew(front, _to_directions(d_outputs.astype(jnp.bfloat16)))
+    d_h = jnp.einsum("dbtrk,dku->dbtru", d_outputs, weights.output.astype(d_outputs.dtype))
+    d_gates, d_peepholes = passes.backward(cell, front, to_h, weights.peepholes, inside, saved, d_h)
     # Ones give the bias's gradient. There are 8 of them to keep the rows aligned.
     ones = jnp.ones((*x.shape[:-1], 8), x.dtype)
     d_matrix = _outer(jnp.concatenate([sources, x, ones], -1), d_gates)
@@ -105,7 +103,7 @@ def _backward(cell: Cell, front: Bands, kept: Any, d_outputs: Array) -> tuple[Pa
         d_matrix[:, : weights.matrix.shape[1]],
         d_matrix[:, -1].reshape(weights.bias.shape),
         d_peepholes.sum((1, 4)),
-        _outer(_to_directions(d_outputs), h),
+        _outer(d_outputs, h),
     )
     d_x = _einsum("dbtrg,dgc->dbtrc", d_gates, to_x.astype(d_gates.dtype))
     return d_weights, None, _unskew(front, d_x).sum(0)
