@@ -11,7 +11,7 @@ from ml_collections import ConfigDict
 from scipy import ndimage
 
 import jaxtex
-from experiments import lstm_speed, report, runner, timing
+from experiments import kernels, lstm_speed, report, runner, timing
 from experiments.peers.operators import OPERATORS
 from jaxtex import backend
 from jaxtex.af.search import SearchResult
@@ -95,25 +95,33 @@ def _speed_rows(config: ConfigDict, data: TextureSet) -> list[list[str]]:
     segmenter = _fit(config, data, "af").segmenter
     images = jax.device_put(data.test_mosaics(config.batch)[0])
     segment = functools.partial(jax.jit(jax.vmap(segmenter.labels)), images)
-    cold, each = timing.once(segment), 1e3 * timing.warm(segment, config.repeats) / config.batch
     search = functools.partial(_search, config, data, config.search.mosaics, config.search.every)
-    first, later = timing.once(search), timing.once(search)
     size = f"{config.side}x{config.side}, {config.textures} classes"
-    return [
-        _speed_row(f"AF segmentation, {size}, ms an image", cold, each, SEGMENT_TARGET),
-        _speed_row(f"exhaustive search, {size}, s", first, later, SEARCH_TARGET),
-    ]
+
+    def segment_row(job: str) -> list[str]:
+        cold, each = timing.once(segment), 1e3 * timing.warm(segment, config.repeats) / config.batch
+        return _speed_row(f"{job}, {size}, ms an image", cold, each, SEGMENT_TARGET)
+
+    rows = [segment_row("AF segmentation")]
+    first, later = timing.once(search), timing.once(search)
+    rows.append(_speed_row(f"exhaustive search, {size}, s", first, later, SEARCH_TARGET))
+    if not backend.why_no_kernels():
+        with kernels.switched(False):
+            rows.append(segment_row("AF segmentation without the kernel"))
+    return rows
 
 
 def main(config: ConfigDict, workdir: Path) -> None:
     data = _textures(config)
     checks = {m: functools.partial(_label_row, config, data, m) for m in config.methods}
     checks["search"] = functools.partial(_search_row, config, data)
-    rows = [runner.step(workdir / f"check-{name}.json", check) for name, check in checks.items()]
+    with kernels.switched(True):
+        rows = [runner.step(workdir / f"check-{name}.json", job) for name, job in checks.items()]
     header = ["job", "accuracy, %", "segment, ms", "CPU: accuracy, %", "CPU: ms", "the same, %"]
     report.write_table(workdir / "checks.md", [*header, f"at least {AGREEMENT}%"], rows)
 
-    speeds = runner.step(workdir / "af-speed.json", lambda: _speed_rows(config, data))
+    with kernels.switched(True):
+        speeds = runner.step(workdir / "af-speed.json", lambda: _speed_rows(config, data))
     header = ["job", "first call, s", "later call", "target on an H100", "verdict"]
     report.write_table(workdir / "af-speed.md", header, speeds)
 

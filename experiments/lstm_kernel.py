@@ -1,20 +1,17 @@
 """Checks the fused kernel against the scan, and judges it by its targets, for `lstm_speed`."""
 
-import contextlib
 import functools
-import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from experiments import report, runner
+from experiments import kernels, report, runner
+from jaxtex.backend import unfit_for_kernels
 from jaxtex.data.blobs import blob_mosaics
-from jaxtex.mdlstm.kernel.plan import SWITCH, unavailable
 from jaxtex.mdlstm.network import MDLSTM
 from jaxtex.mdlstm.recipes import Recipe
 from jaxtex.mdlstm.training import gradient, train
@@ -24,17 +21,9 @@ HEADLINE = 30, 32  # The hidden size and batch with the higher targets.
 Timings = dict[str, list[float]]  # For each job, ms an image: the plain scan's and jaxtex's.
 
 
-@contextlib.contextmanager
-def switched(on: bool) -> Iterator[None]:
-    """Turns the kernel on or off. The switch is read while tracing, so all traces are dropped."""
-    jax.clear_caches()
-    with mock.patch.dict(os.environ, {SWITCH: str(int(on))}):
-        yield
-
-
 def _scan_and_kernel(compute: Callable[[], Any]) -> Iterator[Any]:
     for on in (False, True):
-        with switched(on):
+        with kernels.switched(on):
             result = jax.device_get(compute())
         yield result
 
@@ -71,7 +60,7 @@ def write_targets(
     config: ConfigDict, workdir: Path, timings: Callable[[int, int, bool], Timings]
 ) -> None:
     """Writes kernel.md. `timings(hidden, batch, on)` times a case with the kernel on or off."""
-    absent = unavailable()
+    absent = unfit_for_kernels()
     rows = []
 
     def add(check: str, case: str, value: float, sign: str, target: float, *ms: float) -> None:

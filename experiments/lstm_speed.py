@@ -13,7 +13,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 import jaxtex
-from experiments import lstm_kernel, report, runner, timing
+from experiments import kernels, lstm_kernel, report, runner, timing
 from experiments.peers.plain_scan import plain_scan, plain_scan_weights
 from jaxtex.mdlstm.network import MDLSTM
 from jaxtex.mdlstm.parallel import predict
@@ -59,7 +59,7 @@ def _figures(config: ConfigDict, hidden: int, batch: int, kernel: bool) -> dict[
         return timing.once(lambda: [call() for _ in range(config.calls)]) / config.calls
 
     figures = {}
-    with lstm_kernel.switched(kernel):
+    with kernels.switched(kernel):
         for job, calls in _calls(hidden, batch, config.side).items():
             cold = [timing.once(call) for call in calls]
             # In turns, so that a change in the machine's load falls on all alike.

@@ -6,6 +6,7 @@ same results, up to rounding, on any device.
 """
 
 import dataclasses
+import os
 from typing import Any
 
 import jax
@@ -13,6 +14,9 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxtex.errors import InputError
+
+SWITCH = "JAXTEX_KERNEL"
+DEFAULT = "0"  # Off, since the fused kernels are untimed. "1" turns them on.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,6 +56,22 @@ def platform() -> str:
 def forms() -> Forms:
     """The forms for JAX's default device. `jit` traces again when they change."""
     return forced.value or (CPU if platform() == "cpu" else ACCELERATOR)
+
+
+def unfit_for_kernels() -> str | None:
+    """Why Mosaic GPU kernels cannot run on JAX's default device, if they cannot."""
+    device = jax.local_devices(backend=platform())[0]
+    if getattr(device, "compute_capability", None) != "9.0":
+        return f"the device, {device.device_kind}, is not a Hopper GPU"
+    if jax.__version_info__ < (0, 11):
+        return f"jax {jax.__version__} is older than 0.11"
+    return None
+
+
+def why_no_kernels() -> str | None:
+    """Why the fused kernels are not used, if they are not. Read while JAX traces."""
+    is_on = os.environ.get(SWITCH, DEFAULT) == "1"
+    return unfit_for_kernels() or (None if is_on else f"kernels are off; {SWITCH}=1 turns them on")
 
 
 def exact_matmul(left: ArrayLike, right: ArrayLike) -> jax.Array:

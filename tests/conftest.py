@@ -1,9 +1,13 @@
+import functools
 import os
+import types
 from pathlib import Path
 
 import jax
 import pytest
 from hypothesis import settings
+
+from jaxtex import backend
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
@@ -27,3 +31,30 @@ def shared():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(f"{folder} is missing; set JAXTEX_SHARED")
     return folder
+
+
+@pytest.fixture
+def hopper(monkeypatch):
+    """Makes the CPU look like an H100 under a new JAX, to `backend` alone, with kernels on."""
+    device = types.SimpleNamespace(compute_capability="9.0", device_kind="H100")
+    seen = vars(jax) | {"local_devices": lambda backend: [device], "__version_info__": (0, 11, 0)}
+    monkeypatch.setattr(backend, "jax", types.SimpleNamespace(**seen))
+    monkeypatch.setenv(backend.SWITCH, "1")
+    jax.clear_caches()
+    yield device
+    jax.clear_caches()
+
+
+@pytest.fixture
+def lowers_kernels(hopper, monkeypatch):
+    """Lowers a call for an H100, and counts the fused kernels in it."""
+    from jax.experimental.pallas import mosaic_gpu as plgpu
+
+    if jax.__version_info__ < (0, 11):  # Where `load` still needs an index.
+        monkeypatch.setattr(plgpu, "load", functools.partial(plgpu.load, idx=()))
+
+    def count(function, *arguments):
+        lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))
+        return lowered.as_text().count("custom_call @mosaic_gpu")
+
+    return count

@@ -45,10 +45,16 @@ class Weights(NamedTuple):
 @functools.partial(jax.jit, static_argnums=0)
 def sweep(cell: Cell, weights: Weights, images: Float[Array, "B H W C"]) -> Float[Array, "B H W K"]:
     """Runs a layer in all four directions, and sums their outputs."""
-    if choose(cell, weights.output.shape[-1], images.shape[-1], images.dtype).kernel:
-        from jaxtex.mdlstm.kernel.layer import fused_sweep  # Pallas is slow to import.
+    scan = functools.partial(_scanned_sweep, cell)
+    if not choose(cell, weights.output.shape[-1], images.shape[-1], images.dtype).kernel:
+        return scan(weights, images)
+    from jaxtex.mdlstm.kernel.layer import fused_sweep  # Pallas is slow to import.
 
-        return fused_sweep(cell, weights, images)
+    fused = functools.partial(fused_sweep, cell)
+    return lax.platform_dependent(weights, images, cuda=fused, default=scan)  # May be on a CPU.
+
+
+def _scanned_sweep(cell: Cell, weights: Weights, images: Array) -> Array:
     front = Wavefront.fastest(*images.shape[:3])
     pixels = jnp.moveaxis(jnp.concatenate([images, jnp.ones_like(images[..., :1])], -1), 0, 2)
     run = functools.partial(_sweep_one, cell, front, pixels=pixels)

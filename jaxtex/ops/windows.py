@@ -6,7 +6,7 @@ the same in every tile. Windows are cut at the image's borders.
 On a CPU the work is two running sums over strips that fit in the cache. Values are made as they
 are needed and reduced at once, so no (H, W, K) array exists, and the window's size costs nothing.
 Accelerators add up shifted copies of the whole array, in one or two passes for each axis. So does a
-CPU along each row, where the result is not reduced.
+CPU along each row, where the result is not reduced. A Hopper GPU can run `window_kernel` instead.
 """
 
 import functools
@@ -26,6 +26,7 @@ from jaxtex.ops import fusion
 MAX_WINDOW = 255
 
 _STRIP_ROWS = 32
+_KERNEL_HALO = 4096  # The most values beside its strip that the kernel has registers for.
 
 Row = Callable[[Array], Integer[Array, "W K"]]
 Finish = Callable[[Integer[Array, "... K"]], Array]
@@ -124,8 +125,28 @@ def _shifted_sums(
     """The accelerators' form of `window_sums`. `reach` is at least the radius."""
     values = jax.vmap(_inside(row, height))(first + jnp.arange(-reach, rows + reach))
     values = jnp.pad(values, [(0, 0), (reach, reach), (0, 0)])
-    across = _in_order(_slide(_in_order(values), radius, reach))
-    return finish(_slide(across.swapaxes(0, 1), radius, reach)).swapaxes(0, 1)
+
+    def in_passes(values: Array) -> Array:
+        across = _in_order(_slide(_in_order(values), radius, reach))
+        return finish(_slide(across.swapaxes(0, 1), radius, reach)).swapaxes(0, 1)
+
+    def fused(values: Array) -> Array:
+        from jaxtex.ops.window_kernel import fused_sums  # Pallas is slow to import.
+
+        return finish(fused_sums(values, 2 * reach + 1))
+
+    if _is_fixed(radius, reach) and _fits_kernel(values, reach) and not backend.why_no_kernels():
+        return lax.platform_dependent(values, cuda=fused, default=in_passes)
+    return in_passes(values)
+
+
+def _is_fixed(radius: Any, reach: int) -> bool:
+    return not isinstance(radius, jax.Array) and radius == reach
+
+
+def _fits_kernel(values: Array, radius: int) -> bool:
+    depth = values.shape[2]
+    return values.dtype == jnp.int32 and depth % 2 == 0 and 0 < 2 * radius * depth <= _KERNEL_HALO
 
 
 def _in_order(array: Array) -> Array:
@@ -140,7 +161,7 @@ def _slide(padded: Array, radius: Any, reach: int) -> Array:
     def shifted(array: Array, starts: range, size: int = length) -> list[Array]:
         return [array[:, start : start + size] for start in starts]
 
-    if window <= backend.forms().one_pass or isinstance(radius, jax.Array) or radius < reach:
+    if window <= backend.forms().one_pass or not _is_fixed(radius, reach):
         terms = enumerate(shifted(padded, range(window)), -reach)
         return fusion.total(jnp.where(abs(step) <= radius, term, 0) for step, term in terms)
     # Runs first, then runs of runs. A rest reads the array again, which is worth some terms.

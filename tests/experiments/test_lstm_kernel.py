@@ -4,7 +4,7 @@ import pytest
 
 import configs.lstm_speed
 from experiments import lstm_kernel
-from jaxtex.mdlstm.kernel.plan import SWITCH
+from jaxtex.backend import SWITCH
 
 
 def table(tmp_path):
@@ -21,7 +21,7 @@ def table(tmp_path):
 
 
 def test_without_a_hopper_gpu_no_target_is_judged(tmp_path, monkeypatch):
-    monkeypatch.setattr(lstm_kernel, "unavailable", lambda: "no GPU")
+    monkeypatch.setattr(lstm_kernel, "unfit_for_kernels", lambda: "no GPU")
     rows = table(tmp_path)
     assert {(row[4], row[5], row[7]) for row in rows} == {("", "", "not run: no GPU")}
     assert rows[4][2:4] == ["0.16", "0.1"]
@@ -29,7 +29,7 @@ def test_without_a_hopper_gpu_no_target_is_judged(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("bad", [0.02, float("nan")])
 def test_each_target_is_met_or_missed(bad, tmp_path, monkeypatch):
-    monkeypatch.setattr(lstm_kernel, "unavailable", lambda: None)
+    monkeypatch.setattr(lstm_kernel, "unfit_for_kernels", lambda: None)
     monkeypatch.setattr(lstm_kernel, "_errors", lambda *_: [5e-4, bad])
     monkeypatch.setattr(lstm_kernel, "_training_gaps", lambda _: [0.02, bad])
     assert [row[7] for row in table(tmp_path)] == ["met", "missed"] * 3 + ["met"]

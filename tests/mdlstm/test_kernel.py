@@ -1,91 +1,26 @@
 """The fused kernels, as far as a CPU can check them. `experiments.lstm_speed` does the rest."""
 
-import contextlib
 import functools
 import logging
-import types
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxtex import backend
 from jaxtex.mdlstm.cells import Cell
 from jaxtex.mdlstm.kernel import layer, plan
 from jaxtex.mdlstm.network import MDLSTM
 from jaxtex.mdlstm.sweep import Weights, sweep
 from jaxtex.mdlstm.tiles import logit_tiles
 from jaxtex.mdlstm.training import gradient
+from tests.plain_arrays import on_plain_arrays
 
 quick_jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
-
-
-@pytest.fixture
-def hopper(monkeypatch):
-    """Makes this machine look like an H100 with a new JAX, and turns the kernel on."""
-    device = types.SimpleNamespace(compute_capability="9.0", device_kind="H100")
-    monkeypatch.setattr(
-        plan,
-        "jax",
-        types.SimpleNamespace(local_devices=lambda backend: [device], __version_info__=(0, 11, 0)),
-    )
-    monkeypatch.setenv(plan.SWITCH, "1")
-    plan._log.cache_clear()
-    yield device
-    sweep.clear_cache()
-
-
-@contextlib.contextmanager
-def on_plain_arrays():
-    """Runs kernels of one warpgroup as ordinary JAX code, in which nothing is asynchronous."""
-    place = {"group": 0}
-
-    def blank(kind):
-        return jax.new_ref(jnp.full(kind.shape, jnp.nan, kind.dtype))
-
-    def kernel(body, *, out_type, scratch_types, grid, **_):
-        def run(*arrays):
-            refs = [*map(jax.new_ref, arrays), *map(blank, out_type)]
-
-            def block(index, _):
-                place["direction"], place["image"] = jnp.divmod(index, grid[1])
-                body(*refs, **{name: blank(kind) for name, kind in scratch_types.items()})
-
-            jax.lax.fori_loop(0, grid[0] * grid[1], block, None)
-            return [ref[...] for ref in refs[len(arrays) :]]
-
-        return run
-
-    def copy(source, target, barrier=None):
-        target[...] = source[...]
-
-    def wgmma(total, left, right):
-        total[...] += left[...].astype("f4") @ right[...].astype("f4")
-
-    stand_ins = {
-        "kernel": kernel,
-        "SMEM": lambda shape, dtype, **_: jax.ShapeDtypeStruct(shape, dtype),
-        "Barrier": lambda **_: jax.ShapeDtypeStruct((1,), "f4"),
-        "ACC": lambda shape, dtype: jax.new_ref(jnp.zeros(shape, dtype)),
-        "load": lambda ref, **_: ref[...],
-        "layout_cast": lambda array, _: array,
-        "broadcasted_iota": lambda *shape, layout: jax.lax.broadcasted_iota(*shape),
-        "copy_gmem_to_smem": copy,
-        "copy_smem_to_gmem": copy,
-        "wgmma": wgmma,
-    }
-    waits = "barrier_arrive", "barrier_wait", "commit_smem", "wait_smem_to_gmem", "async_prefetch"
-    with pytest.MonkeyPatch.context() as patch:
-        for name, stand_in in (stand_ins | dict.fromkeys(waits, lambda *_, **__: None)).items():
-            patch.setattr(plgpu, name, stand_in)
-        patch.setattr(pl, "run_scoped", lambda body, total: body(total))
-        patch.setattr(jax.lax, "axis_index", place.get)
-        yield
 
 
 def assert_agrees_with_the_scan(context, cell, units, shape, error_size=1.0):
@@ -123,9 +58,9 @@ def test_values_and_gradients_agree_with_the_scan(cell, shape, error_size):
 def test_an_image_of_one_tile_goes_to_the_kernel_with_its_padding_masked(hopper, monkeypatch):
     rng, network = np.random.default_rng(0), MDLSTM(3, 2)
     image = rng.standard_normal((5, 7, 2), np.float32)
-    monkeypatch.setenv(plan.SWITCH, "0")
+    monkeypatch.setenv(backend.SWITCH, "0")
     expected, variables = quick_jit(network.init_with_output)(jax.random.key(0), image[None])
-    monkeypatch.setenv(plan.SWITCH, "1")
+    monkeypatch.setenv(backend.SWITCH, "1")
     monkeypatch.setattr(layer, "ROWS", 8)
     monkeypatch.setattr("jaxtex.mdlstm.tiles.bucket", lambda length: length + 2)
     with on_plain_arrays():
@@ -164,9 +99,7 @@ def test_two_warpgroups_agree_with_the_scan_and_do_not_race():
         (MDLSTM(80, 64, gate_clip=1.0), 64),
     ],
 )
-def test_both_kernels_lower_for_cuda(network, channels, hopper, monkeypatch):
-    if jax.__version_info__ < (0, 11):  # Where `load` still needs an index.
-        monkeypatch.setattr(plgpu, "load", functools.partial(plgpu.load, idx=()))
+def test_both_kernels_lower_for_cuda(network, channels, lowers_kernels):
     images = jax.ShapeDtypeStruct((2, 100, 100, channels), "f4")
     labels = jax.ShapeDtypeStruct(images.shape[:3], "i4")
     # As `train` leaves them: their types name a mesh, and those of the images do not.
@@ -176,14 +109,22 @@ def test_both_kernels_lower_for_cuda(network, channels, hopper, monkeypatch):
         jax.eval_shape(network.init, jax.random.key(0), images),
     )
 
-    def kernels_in(function, *arguments):
-        lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))
-        return lowered.as_text().count("custom_call @mosaic_gpu")
+    assert lowers_kernels(network.apply, variables, images) == 1
+    step = functools.partial(gradient, network)
+    assert lowers_kernels(step, variables["params"], images, labels) == 2
 
-    assert kernels_in(network.apply, variables, images) == 1
-    assert (
-        kernels_in(functools.partial(gradient, network), variables["params"], images, labels) == 2
-    )
+
+def test_arrays_on_the_cpu_of_a_hopper_machine_get_the_scan(hopper, monkeypatch):
+    network, images = MDLSTM(3, 2), np.ones((1, 4, 5, 2), "f4")
+
+    def results():
+        sweep.clear_cache()
+        return quick_jit(lambda: network.init_with_output(jax.random.key(0), images)[0])()
+
+    with on_plain_arrays():
+        got = results()
+    monkeypatch.setenv(backend.SWITCH, "0")
+    np.testing.assert_array_equal(got, results())
 
 
 @given(st.integers(1, 200), st.integers(1, 100))
@@ -200,17 +141,18 @@ def test_the_scan_runs_wherever_the_kernel_does_not_apply(hopper, monkeypatch):
     assert (
         str(plan.choose(Cell(), 30, 3, "f8")) == "the scan: the kernel takes float32, not float64"
     )
-    monkeypatch.setenv(plan.SWITCH, "0")
-    assert plan.choose(Cell(), 30, 3) == (False, "the kernel is off; JAXTEX_KERNEL=1 turns it on")
-    monkeypatch.delenv(plan.SWITCH)
+    monkeypatch.setenv(backend.SWITCH, "0")
+    assert plan.choose(Cell(), 30, 3) == (False, "kernels are off; JAXTEX_KERNEL=1 turns them on")
+    monkeypatch.delenv(backend.SWITCH)
     assert not plan.choose(Cell(), 30, 3).kernel
-    plan.jax.__version_info__, plan.jax.__version__ = (0, 10, 2), "0.10.2"
+    backend.jax.__version_info__, backend.jax.__version__ = (0, 10, 2), "0.10.2"
     assert plan.choose(Cell(), 30, 3) == (False, "jax 0.10.2 is older than 0.11")
     hopper.compute_capability, hopper.device_kind = "8.0", "A100"
     assert plan.choose(Cell(), 30, 3) == (False, "the device, A100, is not a Hopper GPU")
 
 
 def test_the_log_says_once_which_sweep_runs(hopper, caplog):
+    plan._log.cache_clear()
     with caplog.at_level(logging.INFO, "absl"):
         for _ in range(2):
             plan.choose(Cell(), 30, 3)

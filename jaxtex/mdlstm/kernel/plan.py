@@ -1,10 +1,8 @@
 """The kernels' sizes, and the rule for when they run in place of the scan."""
 
 import functools
-import os
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from absl import logging
 from jax.typing import DTypeLike
@@ -12,9 +10,6 @@ from jax.typing import DTypeLike
 from jaxtex import backend
 from jaxtex.mdlstm.cells import GATES, Cell
 from jaxtex.mdlstm.wavefront import Wavefront
-
-SWITCH = "JAXTEX_KERNEL"
-DEFAULT = "0"  # Off, since the kernels are untimed and have trained nothing. "1" turns them on.
 
 ROWS = 64  # The rows of a band, as many as a warpgroup's matrix product has.
 UNITS = 16  # The units of a warpgroup, as many as that product sums over at once.
@@ -50,23 +45,11 @@ def padded(count: int) -> int:
     return count + -count % UNITS
 
 
-def unavailable() -> str | None:
-    """Why the kernels cannot run on this machine, if they cannot."""
-    device = jax.local_devices(backend=backend.platform())[0]
-    if getattr(device, "compute_capability", None) != "9.0":
-        return f"the device, {device.device_kind}, is not a Hopper GPU"
-    if jax.__version_info__ < (0, 11):
-        return f"jax {jax.__version__} is older than 0.11"
-    return None
-
-
 def choose(cell: Cell, units: int, channels: int, dtype: DTypeLike = jnp.float32) -> Choice:
     """Which sweep a layer gets. Each distinct answer is logged once."""
     sizes = f"{units} units on {channels} channels"
-    if reason := unavailable():
+    if reason := backend.why_no_kernels():
         choice = Choice(False, reason)
-    elif os.environ.get(SWITCH, DEFAULT) != "1":
-        choice = Choice(False, f"the kernel is off; {SWITCH}=1 turns it on")
     elif cell.kind == "graves":  # Its growing state magnifies rounding until gradients are lost.
         choice = Choice(False, "the graves cell needs float32 products")
     elif dtype != jnp.float32:
