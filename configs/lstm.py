@@ -8,7 +8,8 @@ has the scores. Variants, which combine with commas:
     paper           RNNLIB's cell, initial weights and recipe
     unseen-sample   tests on physical samples that training never saw
     long            sees 128,000 images
-    deep            two layers at a quarter of the resolution, inside convolutions, with flips
+    deep            two layers at a quarter of the resolution, inside convolutions, with flips;
+                    with `long`, 98% area quality in 90 minutes of one core
     fresh           new mosaics at every step, in place of the fixed 4,000
     quick           a tiny run, in seconds
 """
@@ -31,7 +32,11 @@ VARIANTS: dict[str, dict] = {
     },
     "unseen-sample": {"split": "unseen-sample"},
     "long": {"recipe": {"steps": 4000, "batch": 32, "period": 200}},
-    "deep": {"network": {"layers": 2, "stem": 2, "hidden": 24, "input_gain": 4.0}, "flips": True},
+    "deep": {
+        "network": {"layers": 2, "stem": 2, "hidden": 24, "input_gain": 4.0},
+        "flips": True,
+        "keep_best": False,
+    },
     "fresh": {"fresh": True},
     "quick": {
         "side": 24,
@@ -52,6 +57,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.mosaics = {"training": 4000, "validation": 96, "test": 630}
     config.fresh = False
     config.flips = False
+    config.keep_best = True  # By the validation loss. False tests the last weights.
     config.whiten = True  # False only standardises each channel.
     own = set(MDLSTM.__annotations__) - {"classes", "parent", "name"}
     config.network = {name: getattr(MDLSTM(), name) for name in own}

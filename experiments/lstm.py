@@ -61,6 +61,7 @@ def run(config: ConfigDict, data: BlobSet, workdir: Path, **overrides: Any) -> R
         recipe,
         batches.mapped(standardise, source),
         validation=(standardise(images), labels),
+        keep_best=config.keep_best,
         folder=workdir / "checkpoints",
         progress=bars,
     )

@@ -41,7 +41,7 @@ class Trained(NamedTuple):
     """The result of a run.
 
     Attributes:
-      params: the weights with the lowest validation loss, or without validation the last ones.
+      params: the weights with the lowest validation loss, or the last ones; see `train`.
       curves: a point for each period: `step`, `images` seen, the `loss` and `accuracy` of a pixel
         over that period, and any `validation_loss` and `validation_accuracy` at its end.
     """
@@ -117,6 +117,7 @@ def train(
     batches: Batches,
     *,
     validation: Stack | None = None,
+    keep_best: bool = True,
     folder: str | os.PathLike | None = None,
     devices: Sequence[jax.Device] | None = None,
     progress: Progress = silent,
@@ -128,6 +129,8 @@ def train(
       recipe: how.
       batches: gives each step's standardised images and their labels; see `mdlstm.batches`.
       validation: standardised images and labels, to choose the weights and to stop early.
+      keep_best: False returns the last weights, whatever their validation loss. That loss can rise
+        while the labels improve, since a network grows sure of its few remaining errors.
       folder: where to keep a checkpoint. A run that finds one goes on exactly as if never stopped.
       devices: the devices that share each batch. By default, all of them, on all hosts.
       progress: wraps the loop over steps.
@@ -166,7 +169,7 @@ def train(
         best = best if _periods_since_best(curves) else state.params
         if folder is not None:
             checkpoints.save(step, (state, best), curves)
-    return Trained(jax.device_get(best), curves)
+    return Trained(jax.device_get(best if keep_best else state.params), curves)
 
 
 def _means(parts: Sequence[Totals], prefix: str = "") -> Point:

@@ -67,13 +67,16 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_it_resumes_exactly(tmp_path
         train(NETWORK, dataclasses.replace(RECIPE, seed=1), BATCHES, folder=tmp_path)
 
 
-def test_early_stopping_returns_the_best_weights():
+def test_early_stopping_returns_the_best_weights_unless_asked_for_the_last():
     recipe = dataclasses.replace(RECIPE, period=5, patience=2)
     contrary = IMAGES[:2], 1 - LABELS[:2]
     params, curves = train(NETWORK, recipe, BATCHES, validation=contrary)
     assert [point["step"] for point in curves] == [5, 10, 15]
     (totals,) = Trainer(NETWORK, recipe).evaluate(params, contrary)
     assert totals.loss / totals.pixels == pytest.approx(curves[0]["validation_loss"], rel=1e-5)
+    last = train(NETWORK, recipe, BATCHES, validation=contrary, keep_best=False).params
+    (totals,) = Trainer(NETWORK, recipe).evaluate(last, contrary)
+    assert totals.loss / totals.pixels == pytest.approx(curves[-1]["validation_loss"], rel=1e-5)
 
 
 @pytest.mark.parametrize(
