@@ -8,6 +8,7 @@ import pytest
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from numpy.lib.stride_tricks import sliding_window_view
 
+import jaxtex
 from jaxtex import backend
 from jaxtex.ops import window_kernel
 from jaxtex.ops.windows import pick, window_sums
@@ -47,3 +48,12 @@ def test_a_batch_lowers_to_the_kernel_where_it_fits(window, depth, dtype, kernel
     with backend.forced(backend.ACCELERATOR):
         batch = jax.ShapeDtypeStruct((2, 130, 200, depth), dtype)
         assert lowers_kernels(jax.vmap(sums), batch) == kernels
+
+
+def test_likelihoods_through_the_kernel_are_those_without_it(hopper, monkeypatch):
+    rng = np.random.default_rng(0)
+    codes, histograms = rng.integers(4, size=(2, 9, 13)), rng.dirichlet(np.ones(4), (2, 3))
+    expected = jaxtex.likelihoods(codes, histograms, window=5)
+    monkeypatch.setattr(jax.lax, "platform_dependent", lambda values, cuda, default: cuda(values))
+    with backend.forced(backend.ACCELERATOR), on_plain_arrays():
+        np.testing.assert_allclose(jaxtex.likelihoods(codes, histograms, window=5), expected, 1e-6)
