@@ -41,7 +41,8 @@ class Trained(NamedTuple):
     """The result of a run.
 
     Attributes:
-      params: the weights with the lowest validation loss, or the last ones; see `train`.
+      params: the weights with the lowest validation loss. Without validation or `keep_best`, the
+        last ones.
       curves: a point for each period: `step`, `images` seen, the `loss` and `accuracy` of a pixel
         over that period, and any `validation_loss` and `validation_accuracy` at its end.
     """
