@@ -8,7 +8,7 @@ times `import jax`, and the huge one in under 4 GB.
 
 from ml_collections import ConfigDict
 
-from jaxtex.methods import DEFAULT_METHOD
+from jaxtex.model.registry import DEFAULT_METHOD
 
 
 def get_config(variant: str = "") -> ConfigDict:

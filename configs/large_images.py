@@ -9,7 +9,7 @@ takes seconds.
 from ml_collections import ConfigDict
 
 from configs import data_path
-from jaxtex.methods import DEFAULT_METHOD
+from jaxtex.model.registry import DEFAULT_METHOD
 
 VARIANTS: dict[str, dict] = {
     "": {},

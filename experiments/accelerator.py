@@ -12,11 +12,11 @@ from scipy import ndimage
 
 import jaxtex
 from experiments import kernels, lstm_speed, report, runner, timing
+from experiments.datasets.vistex import TextureSet
 from experiments.peers.operators import OPERATORS
 from jaxtex import backend
 from jaxtex.af.search import SearchResult
 from jaxtex.data.mosaics import quarters
-from jaxtex.data.vistex import TextureSet
 
 AGREEMENT = 99.9  # Per cent of the pixels.
 SEGMENT_TARGET = 0.2  # Milliseconds an image.

@@ -7,7 +7,7 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from experiments import report, runner
-from experiments.datasets import TASKS, Task
+from experiments.datasets.tasks import TASKS, Task
 from experiments.peers.forest import Forest
 from jaxtex import metrics
 

@@ -13,13 +13,13 @@ from ml_collections import ConfigDict
 import jaxtex
 from experiments import report, runner
 from experiments.af_scores import COLOURS, PLAIN, hits, segment
+from experiments.datasets.vistex import TextureSet
 from experiments.report import Heading, Part, Picture, Table
 from jaxtex import Operator
 from jaxtex.af.scoring import Scorer
-from jaxtex.data.vistex import TextureSet
-from jaxtex.plots import add_legend, show_image, show_labels
+from jaxtex.backend import in_parallel
+from jaxtex.plots.figures import add_legend, show_image, show_labels
 from jaxtex.progress import bars
-from jaxtex.threads import in_parallel
 
 BANKS = {"lowpass": "L", "highpass": "H"}
 STEPS = "original", "+ lowpass", "+ lowpass + highpass"

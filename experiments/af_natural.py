@@ -18,10 +18,10 @@ from scipy import ndimage
 import jaxtex
 from experiments import af_table, report, runner
 from experiments.af_scores import NEAR, PLAIN, near_boundaries
+from experiments.datasets import bsds
+from experiments.datasets.vistex import rounded_grey
 from experiments.report import Heading, Part, Picture, Table
-from jaxtex.data import bsds
-from jaxtex.data.vistex import rounded_grey
-from jaxtex.plots import add_legend, show_image, show_labels
+from jaxtex.plots.figures import add_legend, show_image, show_labels
 
 PHOTOS = {"pyramid": 299091, "chicks": 163085}
 PERSON = 2  # The third person cut each of them into three regions.

@@ -13,8 +13,8 @@ from scipy import stats
 import jaxtex
 from experiments import af_table, report, runner
 from experiments.af_scores import COLOURS, PLAIN, hits
+from experiments.datasets.vistex import TextureSet
 from experiments.report import Heading, Part, Picture, Table
-from jaxtex.data.vistex import TextureSet
 from jaxtex.progress import bars
 
 SEARCHED = "AF L", "AF H", "AF LH"

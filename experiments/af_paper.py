@@ -5,7 +5,7 @@ from pathlib import Path
 from ml_collections import ConfigDict
 
 from experiments import af_filters, af_natural, af_noise, af_table, report, runner
-from jaxtex.data.vistex import TextureSet
+from experiments.datasets.vistex import TextureSet
 
 
 def main(config: ConfigDict, workdir: Path) -> None:

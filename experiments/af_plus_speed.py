@@ -10,7 +10,7 @@ from ml_collections import ConfigDict
 
 from experiments import report, runner, timing
 from experiments.accuracy import fit
-from experiments.datasets import TASKS, Task
+from experiments.datasets.tasks import TASKS, Task
 
 _COMPILED = "/jax/core/compile/backend_compile_duration"
 

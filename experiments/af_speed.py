@@ -11,9 +11,9 @@ from skimage.feature import local_binary_pattern
 
 import jaxtex
 from experiments import report, runner, timing
+from experiments.datasets.vistex import TextureSet
 from experiments.peers import skimage_opencv as peer
 from experiments.peers.operators import OPERATORS
-from jaxtex.data.vistex import TextureSet
 
 Row = list[str]
 

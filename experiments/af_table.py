@@ -13,9 +13,9 @@ from scipy import stats
 import jaxtex
 from experiments import report, runner
 from experiments.af_scores import COLOURS, NEAR, PLAIN, hits, near_boundaries
+from experiments.datasets.vistex import TextureSet
 from experiments.report import Heading, Part, Picture, Table
 from jaxtex import Operator
-from jaxtex.data.vistex import TextureSet
 from jaxtex.progress import bars
 
 Searches = dict[str, dict[str, Any]]

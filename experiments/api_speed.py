@@ -12,7 +12,7 @@ from ml_collections import ConfigDict
 from experiments import report, runner, timing
 from experiments.api import jobs
 from experiments.api.cases import Case
-from jaxtex.methods import METHODS
+from jaxtex.model.registry import METHODS
 from jaxtex.progress import bars
 
 Result = dict[str, float]  # Seconds `cold`, `warm` and `peer`, and `bytes`.

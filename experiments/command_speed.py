@@ -9,9 +9,9 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from experiments import report, runner, timing
-from jaxtex.data.outputs import write_image
 from jaxtex.data.synthetic import synthetic_textures
-from jaxtex.fitting import fit_textures
+from jaxtex.io.outputs import write_image
+from jaxtex.model.fitting import fit_textures
 
 
 def main(config: ConfigDict, workdir: Path) -> None:

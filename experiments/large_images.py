@@ -8,8 +8,8 @@ from ml_collections import ConfigDict
 
 import jaxtex
 from experiments import report, runner, timing
+from experiments.datasets.vistex import TextureSet
 from experiments.peers.operators import OPERATORS
-from jaxtex.data.vistex import TextureSet
 
 
 def _scene(mosaics: np.ndarray, side: int) -> np.ndarray:

@@ -10,10 +10,10 @@ from scipy.optimize import linear_sum_assignment
 
 import jaxtex
 from experiments import lstm, runner
+from jaxtex.backend import in_parallel
 from jaxtex.data.blobs import BlobSet
 from jaxtex.data.mosaics import Stack
 from jaxtex.progress import bars
-from jaxtex.threads import in_parallel
 
 HARALICK = {"haralick-gray": "grey Haralick", "haralick-color": "colour Haralick"}
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from jaxtex.data.blobs import BlobSet, blob_mosaics, blob_stages
 from jaxtex.mdlstm.training import Point
 from jaxtex.metrics import area_quality
-from jaxtex.plots import add_legend, show_image, show_labels
+from jaxtex.plots.figures import add_legend, show_image, show_labels
 
 EXAMPLES = 8
 _STAGES = "noise", "blurred", "cut at the median", "regions", "classes", "mosaic"

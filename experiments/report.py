@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
 from experiments import runner
-from jaxtex.data.atomic import write_text
-from jaxtex.plots import save_figure
+from jaxtex.io import atomic
+from jaxtex.io.atomic import write_text
 
 
 class Heading(NamedTuple):
@@ -51,7 +51,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
 
 def write_figure(path: Path, figure: Figure) -> None:
     if runner.is_writer():
-        save_figure(path, figure)
+        atomic.write_figure(path, figure)
 
 
 def _markdown(part: Part, workdir: Path) -> str:

@@ -18,8 +18,8 @@ from absl import app, flags, logging
 from ml_collections import ConfigDict, config_flags
 
 from jaxtex import backend
-from jaxtex.data.atomic import replacing, write_text
 from jaxtex.errors import InputError
+from jaxtex.io.atomic import replacing, write_text
 
 _LIBRARIES = ("jaxtex", "jax", "jaxlib", "flax", "optax", "numpy")
 

@@ -1,13 +1,16 @@
-"""The one place that knows the hardware, and what form of a computation suits it.
+"""The one place that knows devices and threads, and what form of a computation suits them.
 
 A CPU wants pieces that fit in its cache, and runs a loop of small steps at little cost. On a GPU
 or a TPU each step is a launch, so they want a few passes over large arrays. Both forms give the
 same results, up to rounding, on any device.
 """
 
+import collections
 import dataclasses
 import os
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -18,13 +21,23 @@ from jaxtex.errors import InputError
 SWITCH = "JAXTEX_KERNEL"
 DEFAULT = "0"  # Off, since the fused kernels are untimed. "1" turns them on.
 
+_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+WORKERS = min(_CORES or 1, 8)
+
+T = TypeVar("T")
+R = TypeVar("R")
+
 
 @dataclasses.dataclass(frozen=True)
 class Forms:
     """How work is cut up.
 
     Attributes:
-      serial: whether to scan along rows, keep small arrays on the host, and run calls on threads.
+      running_sums: whether window sums slide along the rows, in place of adding shifted arrays.
+      long_scans: whether a recurrence takes many small steps, in place of few large ones.
+      two_pass_fft: whether an inverse FFT is a call for each axis, so that both run along memory.
+      threaded: whether independent calls run side by side on threads, in place of in a queue.
+      host_arrays: whether small arrays are joined and cut in NumPy, in place of on the device.
       block: the side of the squares that an image is encoded in.
       pixels: how many pixels of a stack of images to work on at once. It is at least one image.
       bins: how many bins of a histogram to count in one pass. It divides 256.
@@ -32,7 +45,11 @@ class Forms:
       one_pass: up to this many reads from the cache cost less than another pass over memory.
     """
 
-    serial: bool
+    running_sums: bool
+    long_scans: bool
+    two_pass_fft: bool
+    threaded: bool
+    host_arrays: bool
     block: int
     pixels: int
     bins: int
@@ -40,8 +57,30 @@ class Forms:
     one_pass: int
 
 
-CPU = Forms(serial=True, block=128, pixels=1, bins=1, table_rows=1200, one_pass=33)
-ACCELERATOR = Forms(serial=False, block=512, pixels=2**22, bins=32, table_rows=128, one_pass=19)
+CPU = Forms(
+    running_sums=True,
+    long_scans=True,
+    two_pass_fft=True,
+    threaded=True,
+    host_arrays=True,
+    block=128,
+    pixels=1,
+    bins=1,
+    table_rows=1200,
+    one_pass=33,
+)
+ACCELERATOR = Forms(
+    running_sums=False,
+    long_scans=False,
+    two_pass_fft=False,
+    threaded=False,
+    host_arrays=False,
+    block=512,
+    pixels=2**22,
+    bins=32,
+    table_rows=128,
+    one_pass=19,
+)
 
 forced = jax.make_user_context(None)
 """`with forced(ACCELERATOR):` overrides `forms`, to check them or to export for another device."""
@@ -85,3 +124,32 @@ def join_cluster(**options: Any) -> None:
         jax.distributed.initialize(**options)
     except ValueError as error:
         raise InputError(f"--distributed needs Slurm, Open MPI or a TPU slice: {error}") from error
+
+
+def calls_at_once() -> int:
+    """How many calls run at once. An accelerator takes them one at a time."""
+    return WORKERS if forms().threaded else 1
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """`map` on threads, in order. Unlike `Executor.map`, it holds only a few items at a time.
+
+    XLA runs a loop of small steps on one core, and a call releases the GIL, so threads fill the
+    other cores.
+    """
+    pending: collections.deque[Future[R]] = collections.deque()
+    device, chosen = jax.default_device.value, forced.value
+
+    def task(item: T) -> R:
+        # The caller's choices do not reach other threads.
+        with jax.default_device(device), forced(chosen):
+            return function(item)
+
+    workers = calls_at_once()
+    with ThreadPoolExecutor(workers) as pool:
+        for item in items:
+            pending.append(pool.submit(task, item))
+            if len(pending) > workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

@@ -13,11 +13,11 @@ import pytest
 
 import jaxtex
 from jaxtex import Operator, backend
-from jaxtex.af.plus import learning
 from jaxtex.af.scoring import Scorer
 from jaxtex.af.sketches import Sketcher
+from jaxtex.af_plus import learning
+from jaxtex.backend import in_parallel
 from jaxtex.ops.cooccurrence import cooccurrence
-from jaxtex.threads import in_parallel
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
 IMAGE = jaxtex.read_image(FIXTURES / "image.png")

@@ -1,6 +1,5 @@
 """The manual's examples and the tutorial, on small made files and with short fits."""
 
-import dataclasses
 import importlib
 import json
 import re
@@ -15,9 +14,10 @@ from markdown_it import MarkdownIt
 from PIL import Image
 
 import jaxtex
-from jaxtex import cli, fitting
+from jaxtex import cli
 from jaxtex.cli import segment, train
-from jaxtex.methods import segmenter_class
+from jaxtex.model import fitting
+from jaxtex.model.registry import segmenter_class
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -51,13 +51,13 @@ def short_fit():
     """Stands in for the last step of a fit. It checks the settings, but trains each method once."""
     real, models = fitting._fit, {}
 
-    def fit(method, settings, progress, examples, ids, names, scale):
+    def fit(method, settings, progress, examples):
         asked = vars(segmenter_class(method).Settings(**settings))
-        key = method, ids, scale.dtype, scale.channels
+        key = method, examples.classes, examples.images[0].dtype, examples.images[0].shape[2]
         if key not in models:
             short = {name: value for name, value in SHORT.items() if name in asked}
-            models[key] = real(method, asked | short, progress, examples, ids, names, scale)
-        return dataclasses.replace(models[key], names=names)
+            models[key] = real(method, asked | short, progress, examples)
+        return models[key]
 
     return fit
 

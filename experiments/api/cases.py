@@ -9,7 +9,7 @@ import numpy as np
 
 import jaxtex
 from jaxtex.data.mosaics import voronoi_cells
-from jaxtex.data.outputs import write_image
+from jaxtex.io.outputs import write_image
 
 SAMPLE_SIDE = 128
 

@@ -2,24 +2,25 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Integer
+from jaxtyping import Array, ArrayLike, Float, Integer
 
 from jaxtex import backend
 from jaxtex.af.operators import Operator, encode, in_a_common_size
 from jaxtex.af.settings import AFSettings, LBPSettings
 from jaxtex.af.training import choose_operators, fit_histograms
-from jaxtex.model import Examples, Segmenter, Tile, forbid
+from jaxtex.backend import calls_at_once
+from jaxtex.core.segmenter import Examples, GlobalSegmenter, Request
+from jaxtex.core.sources import ImageView
+from jaxtex.core.tiling import Tile, all_of
 from jaxtex.ops import tables
 from jaxtex.ops.histograms import summed_costs
 from jaxtex.ops.windows import Finish
 from jaxtex.progress import Progress
-from jaxtex.threads import side_by_side
 
 _STRIP_PIXELS = 2**16  # Less than this is not worth a thread.
 
@@ -37,7 +38,7 @@ class _Strip:
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
-class AccumulativeFiltering(Segmenter):
+class AccumulativeFiltering(GlobalSegmenter):
     """Accumulative Filtering.
 
     Attributes:
@@ -62,48 +63,38 @@ class AccumulativeFiltering(Segmenter):
         """The number of classes."""
         return np.shape(self.histograms[0])[0]
 
-    def whole(self, image: ArrayLike) -> _Strip:
-        return _Strip(
-            encode(image, self.operators), np.array(np.shape(image)[:2]), 0, np.shape(image)[0]
-        )
+    def whole(self, image: Array, request: Request) -> Tile:
+        strip = _Strip(encode(image, self.operators), np.array(image.shape[:2]), 0, len(image))
+        return Tile(all_of(image), all_of(image), strip)
 
-    def tiles(self, image: np.ndarray, memory: int) -> Iterator[Tile]:
-        codes, extent = (
-            encode(in_a_common_size(image, self.operators), self.operators),
-            image.shape[:2],
-        )
-        _, height, width = codes.shape
-        bytes_in_flight = height * width * 16 * tables.lanes(self.classes) * (side_by_side() + 1)
-        threads = min(side_by_side(), math.ceil(height * width / _STRIP_PIXELS))
-        rows = math.ceil(height / max(threads, math.ceil(bytes_in_flight / memory)))
+    def tiles(self, image: ImageView, request: Request) -> Iterator[Tile]:
+        codes = encode(in_a_common_size(image.read(), self.operators), self.operators)
+        extent, (_, height, width) = image.shape[:2], codes.shape
+        needed = height * width * 16 * tables.lanes(self.classes) * (calls_at_once() + 1)
+        if backend.forms().running_sums and not request.probabilities:
+            # Labels are then reduced strip by strip without an (H, W, K) array, so tiles can be
+            # 8 times larger.
+            needed //= 8
+        threads = min(calls_at_once(), math.ceil(height * width / _STRIP_PIXELS))
+        rows = math.ceil(height / max(threads, math.ceil(needed / request.memory)))
         for first in range(0, extent[0], rows):
             kept = min(rows, extent[0] - first)
             region = slice(first, first + kept), slice(0, extent[1])
             strip = _Strip(codes, np.array(extent), first, rows)
             yield Tile(region, (slice(0, kept), region[1]), strip)
 
-    def tile_costs(
-        self, inputs: _Strip, allowed: Bool[Array, " K"] | None
-    ) -> Float[Array, "H W K"]:
+    def tile_costs(self, inputs: _Strip, request: Request) -> Float[Array, "H W K"]:
         def above_cheapest(sums: Array) -> Array:
-            ranks = tables.ranks(sums, self._mask(allowed))
+            ranks = tables.ranks(sums, request.allowed_among(self.classes))
             return (ranks - ranks.min(-1, keepdims=True))[..., : self.classes]
 
         sums, unit = self._sums(inputs, above_cheapest)
         # Neighbouring codes are far from independent: a window counts as about `window` samples.
-        return forbid(sums * (unit / self.window), allowed)
+        return sums * (unit / self.window)
 
-    def tile_labels(
-        self, inputs: _Strip, allowed: Bool[Array, " K"] | None
-    ) -> Integer[Array, "H W"]:
-        return self._sums(inputs, lambda sums: tables.cheapest(sums, self._mask(allowed)))[0]
-
-    @property
-    def label_thrift(self) -> int:
-        return 8 if backend.forms().serial else 1  # Only running sums never hold all the costs.
-
-    def _mask(self, allowed: Array | None) -> Array:
-        return jnp.ones(self.classes, bool) if allowed is None else allowed
+    def tile_labels(self, inputs: _Strip, request: Request) -> Integer[Array, "H W"]:
+        allowed = request.allowed_among(self.classes)
+        return self._sums(inputs, lambda sums: tables.cheapest(sums, allowed))[0]
 
     def _sums(self, strip: _Strip, finish: Finish) -> tuple[Array, Array]:
         return summed_costs(
@@ -115,13 +106,8 @@ class AccumulativeFiltering(Segmenter):
         return values, {f"histograms_{n}": np.asarray(h) for n, h in enumerate(self.histograms)}
 
     @classmethod
-    def restore(
-        cls,
-        values: Mapping[str, Any],
-        arrays: Mapping[str, np.ndarray],
-        code_maps: Mapping[str, Callable],
-    ) -> Self:
-        operators = tuple(Operator.from_json(fields, code_maps) for fields in values["operators"])
+    def restore(cls, values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        operators = tuple(Operator.from_json(fields) for fields in values["operators"])
         histograms = tuple(arrays[f"histograms_{n}"] for n in range(len(operators)))
         return cls(histograms, operators, values["window"])
 

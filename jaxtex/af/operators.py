@@ -12,10 +12,11 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Integer, UInt8
 
+from jaxtex.core import plugins
+from jaxtex.core.tiling import bucket
 from jaxtex.errors import InputError
 from jaxtex.ops import filters, lbp
 from jaxtex.ops.intensity import grey
-from jaxtex.tiling import bucket
 
 _PADDED_PIXELS = 2**22  # Past this, compiling costs less than padding.
 _TYPES = {"lowpass": float, "highpass": float, "points": int, "radius": float}
@@ -27,7 +28,8 @@ class CodeMap:
     """A descriptor of the user's own, to use in place of LBP.
 
     Attributes:
-      name: what model files call it. `load` is handed the function under this name.
+      name: what model files call it. `load` finds the function under this name, among its
+        `code_maps` or in the entry points of the group `jaxtex.code_maps`.
       function: a JAX function from a grey (H, W) image to codes; they are clipped to the bins.
       bins: the number of codes, at most 256.
     """
@@ -113,13 +115,12 @@ class Operator:
         return fields
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any], code_maps: Mapping[str, Callable] = {}) -> Self:
-        """The inverse of `to_json`, given the functions of any code maps."""
+    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        """The inverse of `to_json`. The function of a code map is found by its name."""
         if own := fields.get("code_map"):
-            name = own["name"]
-            if name not in code_maps:
-                raise InputError(f"the model needs load(path, code_maps={{{name!r}: function}})")
-            fields = {**fields, "code_map": CodeMap(name, code_maps[name], own["bins"])}
+            found = plugins.find("code_maps", own["name"])
+            function = found.function if isinstance(found, CodeMap) else found
+            fields = {**fields, "code_map": CodeMap(own["name"], function, own["bins"])}
         return cls(**fields)
 
 
@@ -174,11 +175,11 @@ def encode(image: ArrayLike, operators: Sequence[Operator]) -> UInt8[Array, "N H
 def _encode(image: Array, operators: tuple[Operator, ...]) -> UInt8[Array, "N H W"]:
     plane = grey(image)
     spectrum = filters.spectrum(plane)
-    alike: dict[Any, dict[int, Plan]] = {}
+    by_kind: dict[Any, dict[int, Plan]] = {}
     for index, operator in enumerate(operators):
         plan = operator.plan(plane.shape)
         kind = jax.tree.structure(plan), *map(np.shape, jax.tree.leaves(plan))
-        alike.setdefault(kind, {})[index] = plan
+        by_kind.setdefault(kind, {})[index] = plan
 
     def write(codes: Array, job: tuple[Array, Plan]) -> tuple[Array, None]:
         index, plan = job
@@ -186,6 +187,6 @@ def _encode(image: Array, operators: tuple[Operator, ...]) -> UInt8[Array, "N H 
 
     # A loop holds one band at a time, and compiles each kind of operator once.
     codes = jnp.zeros((len(operators), *plane.shape), jnp.uint8)
-    for plans in alike.values():
+    for plans in by_kind.values():
         codes = lax.scan(write, codes, jax.tree.map(lambda *x: np.stack(x), *plans.items()))[0]
     return codes

@@ -20,7 +20,7 @@ from jaxtex import backend
 from jaxtex.af.operators import Operator, Plan, apply
 from jaxtex.errors import InputError
 from jaxtex.ops import filters, histograms, tables
-from jaxtex.ops.fusion import stored, total
+from jaxtex.ops.fusion import materialised, total
 from jaxtex.ops.intensity import grey
 from jaxtex.ops.windows import pick, window_sums
 
@@ -75,7 +75,7 @@ class Scorer:
         )
         self._sums: Array | None = None
         self._by_counts = (
-            exhaustive and not backend.forms().serial and self.competitors in _COUNTED_CLASSES
+            exhaustive and not backend.forms().running_sums and self.competitors in _COUNTED_CLASSES
         )
 
     def correct(self, operator: Operator) -> Array:
@@ -192,14 +192,14 @@ def _correct_by_counts(
 ) -> Array:
     def count(codes: Array, table: Array, labels: Array, base: Array) -> Array:
         fixed = tables.to_fixed_point(table[:_COUNTED_BINS], unit).T
-        counts = list(stored(_window_counts(codes, fixed.shape[1], window)).astype(jnp.int32))
+        counts = list(materialised(_window_counts(codes, fixed.shape[1], window)).astype(jnp.int32))
         # Term by term, a thread takes several pixels, and reads the table once for them all.
-        weights = stored(fixed.ravel())
+        weights = materialised(fixed.ravel())
         sums = [
             plane + total(each * weights[k * len(counts) + n] for n, each in enumerate(counts))
             for k, plane in enumerate(base)
         ]
-        return stored(tables.cheapest_plane(sums) == labels).sum()
+        return materialised(tables.cheapest_plane(sums) == labels).sum()
 
     return each_image(count, codes, costs, labels, base)
 

@@ -19,10 +19,10 @@ from jaxtex import backend
 from jaxtex.af.operators import Operator, bank
 from jaxtex.af.scoring import Scorer
 from jaxtex.af.sketches import Sketcher
+from jaxtex.backend import in_parallel
 from jaxtex.errors import InputError
 from jaxtex.ops.windows import check_window
 from jaxtex.progress import Progress, silent
-from jaxtex.threads import in_parallel
 
 STAGES = 10
 
@@ -115,7 +115,7 @@ def _shared_out(
     def do(n: int) -> Array:
         result = task(workers[n % len(workers)], operators[(first + n) % len(operators)])
         # On a CPU each thread waits for its call. An accelerator is kept busy by a queue of them.
-        return result.block_until_ready() if backend.forms().serial else result
+        return result.block_until_ready() if backend.forms().threaded else result
 
     return list(in_parallel(do, progress(range(share), "Sketching candidates")))
 

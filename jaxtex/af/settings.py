@@ -3,8 +3,9 @@
 import dataclasses
 from collections.abc import Sequence
 
-from jaxtex.af.operators import Operator
+from jaxtex.af.operators import CodeMap, Operator, bank
 from jaxtex.af.search import STAGES
+from jaxtex.core import plugins
 from jaxtex.errors import InputError
 from jaxtex.ops.windows import check_window
 
@@ -35,6 +36,8 @@ class AFSettings:
       window: the side of the window whose histogram is compared, an odd number.
       operators: the operators to use. By default the greedy search chooses them.
       candidates: what the search chooses from; by default, the paper's 363.
+      code_map: a `CodeMap`, or the name of an installed one. It takes the place of LBP in the
+        default candidates that filter, and is also a candidate with no filter.
       stages: how many operators the search adds to plain LBP.
       seed: seeds the search's mosaics and patches.
     """
@@ -44,12 +47,25 @@ class AFSettings:
     candidates: Sequence[Operator] | None = None
     stages: int = STAGES
     seed: int = 0
+    code_map: CodeMap | str | None = None
 
     def __post_init__(self) -> None:
         check_window(self.window)
         for name in ("operators", "candidates"):
             if getattr(self, name) is not None:
                 _check_operators(name, getattr(self, name))
+                if self.code_map is not None:
+                    raise InputError(f"give `code_map` or `{name}`, not both")
+
+    def search_candidates(self) -> Sequence[Operator] | None:
+        """What the search chooses from, where that is not the paper's bank."""
+        own = self.code_map
+        if own is None:
+            return self.candidates
+        found = plugins.find("code_maps", own) if isinstance(own, str) else own
+        if not isinstance(found, CodeMap):
+            raise InputError(f"code_map takes a `jaxtex.CodeMap` or the name of one, not {found!r}")
+        return Operator(code_map=found), *bank(code_map=found)
 
 
 def _check_operators(name: str, value: object) -> None:

@@ -11,7 +11,7 @@ from jaxtyping import Array
 from jaxtex.af.operators import Operator
 from jaxtex.af.scoring import Scorer, each_image
 from jaxtex.backend import exact_matmul
-from jaxtex.ops.fusion import stored, total
+from jaxtex.ops.fusion import materialised, total
 
 _BYTES = 2**31  # For all sketches together.
 
@@ -68,7 +68,7 @@ def _cell_counts(codes: Array, bins: int, cell: int) -> Array:
     rows = codes.reshape(-1, cell, 1, codes.shape[1])
     wanted = jnp.arange(bins, dtype=jnp.int16)[None, :, None]
     columns = total((rows[:, y] == wanted).astype(jnp.int16) for y in range(cell))
-    columns = stored(columns).reshape(len(rows), bins, -1, cell)
+    columns = materialised(columns).reshape(len(rows), bins, -1, cell)
     return total(columns[..., x] for x in range(cell)).swapaxes(1, 2)
 
 

@@ -1,41 +1,52 @@
 """The two training stages of Accumulative Filtering, on whatever a user brings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from jaxtex.af.operators import Operator, encode, in_a_common_size
 from jaxtex.af.search import greedy_search
 from jaxtex.af.settings import AFSettings
-from jaxtex.data import patches
-from jaxtex.data.bands import bands
+from jaxtex.core import patches
+from jaxtex.core.ids import UNLABELLED
+from jaxtex.core.segmenter import Examples
+from jaxtex.core.tiling import bucket
 from jaxtex.data.mosaics import Stack, voronoi_mosaics
-from jaxtex.model import UNLABELLED, Examples
-from jaxtex.ops.histograms import smoothed
+from jaxtex.limits import row_chunks
+from jaxtex.ops.histograms import class_counts, smoothed
 from jaxtex.progress import Progress
-from jaxtex.tiling import bucket
 
 _SIDE = 256  # The search works on patches of one size, up to this, so that it compiles once.
 _PATCHES = 32
 _MOSAICS = 24
+_BATCH = 2**16  # Pixels that are counted in one call.
 
 
 def fit_histograms(
     examples: Examples, operators: Sequence[Operator], progress: Progress
 ) -> tuple[np.ndarray, ...]:
     """Each operator's class histograms, from every labelled pixel."""
-    counts = [np.zeros((examples.classes, operator.bins), np.int64) for operator in operators]
+    bins = max(operator.bins for operator in operators)
+    counts = np.zeros((len(operators), examples.classes, bins), np.int64)
     pairs = list(zip(examples.images, examples.labels, strict=True))
     for image, labels in progress(pairs, "Counting codes"):
         maps = np.asarray(encode(in_a_common_size(image, operators), operators))
-        maps = maps[:, : labels.shape[0], : labels.shape[1]]
-        for rows in bands(labels.shape):
-            known = labels[rows] != UNLABELLED
-            classes = labels[rows][known].astype(np.intp)
-            for total, codes in zip(counts, maps, strict=True):
-                cells = classes * total.shape[1] + codes[rows][known]
-                total += np.bincount(cells, minlength=total.size).reshape(total.shape)
-    return tuple(smoothed(total, total.shape[1]) for total in counts)
+        for classes, codes in _labelled_batches(labels, maps):
+            counts += [class_counts(each, classes, examples.classes, bins) for each in codes]
+    pieces = zip(counts, operators, strict=True)
+    return tuple(smoothed(total[:, : op.bins], op.bins) for total, op in pieces)
+
+
+def _labelled_batches(labels: np.ndarray, maps: np.ndarray) -> Iterator[Stack]:
+    """The classes and the (N, pixels) codes of labelled pixels, in batches of one size."""
+    for rows in row_chunks(labels.shape):
+        known = labels[rows] != UNLABELLED
+        padding = 0, -int(known.sum()) % _BATCH
+        classes = np.pad(labels[rows][known], padding, constant_values=UNLABELLED)
+        inside = maps[:, : len(labels), : labels.shape[1]][:, rows]
+        codes = np.stack([np.pad(each[known], padding) for each in inside])
+        for start in range(0, len(classes), _BATCH):
+            yield classes[start : start + _BATCH], codes[:, start : start + _BATCH]
 
 
 def choose_operators(
@@ -47,7 +58,7 @@ def choose_operators(
     split = _split_samples if examples.samples else _split_masks
     return greedy_search(
         *split(examples, side, rng),
-        settings.candidates,
+        settings.search_candidates(),
         stages=settings.stages,
         window=settings.window,
         progress=progress,

@@ -4,17 +4,19 @@ import abc
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Float
 
-from jaxtex import backend, tiling
-from jaxtex.data.patches import reflected
-from jaxtex.model import UNLABELLED, Examples, Segmenter, Tile, forbid
+from jaxtex.backend import in_parallel
+from jaxtex.core import tiling
+from jaxtex.core.ids import UNLABELLED
+from jaxtex.core.segmenter import Examples, Request, Segmenter
+from jaxtex.core.tiling import Tile
 from jaxtex.ops.cooccurrence import (
     DISTANCE,
     LEVELS,
@@ -25,9 +27,8 @@ from jaxtex.ops.cooccurrence import (
     patch_sums,
 )
 from jaxtex.progress import Progress
-from jaxtex.threads import in_parallel, side_by_side
 
-_FEATURE_BYTES = 800
+_TRAINING_SIDE = 1024  # The largest tile whose features the fit holds at once.
 _VARIANCE_FLOOR = 1e-6
 _ARRAYS = ("span", "means", "variances", "log_priors")
 
@@ -111,7 +112,7 @@ class _NaiveBayes(Segmenter):
         jobs = (
             (tile, labels[tile.region])
             for image, labels in pairs
-            for tile in _tiles(image, _largest_side(), settings.window // 2)
+            for tile in tiling.with_margins(image, _TRAINING_SIDE, settings.window // 2)
             if (labels[tile.region] != UNLABELLED).any()
         )
         counts, sums, squares = functools.reduce(np.add, in_parallel(moments, jobs)).swapaxes(0, 1)
@@ -123,32 +124,23 @@ class _NaiveBayes(Segmenter):
         log_priors = np.log(counts[:, 0] / counts[:, 0].sum())
         return cls(span, np.float32(means), np.float32(variances), np.float32(log_priors), settings)
 
-    def whole(self, image: ArrayLike) -> ArrayLike:
-        return image
+    @property
+    def reach(self) -> int:
+        return self.settings.window // 2
 
-    def tiles(self, image: np.ndarray, memory: int) -> Iterator[Tile]:
-        per_pixel = (_FEATURE_BYTES + 12 * np.size(self.log_priors)) * side_by_side()
-        side = tiling.side_within(memory, per_pixel)
-        return _tiles(image, min(side, _largest_side()), self.settings.window // 2)
-
-    def tile_costs(self, inputs: Array, allowed: Bool[Array, " K"] | None) -> Float[Array, "H W K"]:
+    def tile_costs(self, inputs: Array, request: Request) -> Float[Array, "H W K"]:
         features = jnp.unstack(self.features(inputs, self.span, self.settings), axis=-1)
         means, variances = (jnp.transpose(a)[..., None, None] for a in (self.means, self.variances))
         costs = (jnp.log(self.variances).sum(-1) / 2 - self.log_priors)[:, None, None]
         for feature, mean, variance in zip(features, means, variances, strict=True):
             costs += (feature[None] - mean) ** 2 * (0.5 / variance)
-        return forbid(jnp.moveaxis(costs, 0, -1), allowed)
+        return jnp.moveaxis(costs, 0, -1)
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         return dataclasses.asdict(self.settings), {a: np.asarray(getattr(self, a)) for a in _ARRAYS}
 
     @classmethod
-    def restore(
-        cls,
-        values: Mapping[str, Any],
-        arrays: Mapping[str, np.ndarray],
-        code_maps: Mapping[str, Callable],
-    ) -> Self:
+    def restore(cls, values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         return cls(**{name: arrays[name] for name in _ARRAYS}, settings=HaralickSettings(**values))
 
     def summary(self) -> dict[str, str]:
@@ -183,17 +175,3 @@ class ColorHaralick(_NaiveBayes):
         maps = haralick(image, features=THIRTEEN_FEATURES, span=tuple(span), **settings.patch())
         colour = [chroma(image, settings.window)] if image.shape[-1] == 3 else []
         return jnp.concatenate([maps.mean(2), *colour], -1)
-
-
-def _largest_side() -> int:
-    """Counts take a byte a pixel, so a tile can be twice as wide as a block of floats."""
-    return 2 * backend.forms().block
-
-
-def _tiles(image: np.ndarray, side: int, margin: int) -> Iterator[Tile]:
-    """Tiles that carry their margin on every side, reflected where the image ends."""
-    for region, keep, read in tiling.overlapping(image.shape, side, 0):
-        origin, shape = [s.start for s in read], [s.stop - s.start for s in read]
-        pixels = reflected(image, origin, shape, margin)
-        kept_rows, kept_columns = (slice(s.start + margin, s.stop + margin) for s in keep)
-        yield Tile(region, (kept_rows, kept_columns), pixels)

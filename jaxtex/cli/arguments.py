@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from jaxtex.cli.console import printable
-from jaxtex.methods import DEFAULT_METHOD, METHODS
+from jaxtex.model.registry import DEFAULT_METHOD, method_names
 
 
 class _Parser(argparse.ArgumentParser):
@@ -56,7 +56,7 @@ def _seed(text: str) -> int:
 
 def _add_method(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("method").add_argument
-    add("--method", choices=METHODS, default=DEFAULT_METHOD, help="default: %(default)s")
+    add("--method", choices=method_names(), default=DEFAULT_METHOD, help="default: %(default)s")
     add("--seed", type=_seed, default=0, help="default: %(default)s")
     add("--window", type=int, help="side of the window, in pixels; odd")
     add("--steps", type=int, help="training steps")

@@ -66,8 +66,3 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         say("  ".join(map(str.ljust, line, widths)).rstrip())
-
-
-def id_text(id_: int, colour_ids: bool) -> str:
-    """An id as users write it."""
-    return f"#{id_:06x}" if colour_ids else str(id_)

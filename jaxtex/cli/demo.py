@@ -7,18 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxtex import plots
 from jaxtex.cli.arguments import method_options, parser
 from jaxtex.cli.console import say
 from jaxtex.cli.train import train
-from jaxtex.data.folders import texture_files
-from jaxtex.data.images import read_image
 from jaxtex.data.mosaics import voronoi_mosaics
-from jaxtex.data.outputs import is_result, write_as_fits, write_labels
 from jaxtex.data.synthetic import synthetic_textures
 from jaxtex.errors import InputError, naming
+from jaxtex.io.atomic import write_figure
+from jaxtex.io.folders import texture_files
+from jaxtex.io.images import read_image
+from jaxtex.io.outputs import is_result, write_as_fits, write_labels
 from jaxtex.metrics import accuracy
-from jaxtex.scale import Scale, as_image
+from jaxtex.model.intensities import IntensityRange, as_image
+from jaxtex.plots.figures import comparison
 
 _HEIGHT, _WIDTH = 256, 512
 _REGIONS = 6
@@ -40,13 +41,13 @@ def run(args: argparse.Namespace) -> int:
     training += [f"--set={key}={value!r}" for key, value in args.set]
     model = train(parser().parse_args(training))
 
-    unseen = [_bottom_half(images[0], model.scale) for images in textures.values()]
+    unseen = [_bottom_half(images[0], model.intensities) for images in textures.values()]
     (mosaic,), (indices,) = voronoi_mosaics(np.stack(unseen), 1, args.seed, _REGIONS)
     truth, result = np.take(model.ids, indices), model.segment(mosaic)
     mosaic_file = write_as_fits(out / "mosaic", mosaic)
     write_labels(out / "truth.png", truth, model.ids)
     shown = {"truth": truth, f"{model.method}: {accuracy(result, truth):.1%} right": result}
-    plots.save_figure(out / "demo.png", plots.comparison(mosaic, shown, model))
+    write_figure(out / "demo.png", comparison(mosaic, shown, model))
 
     say(f"accuracy: {accuracy(result, truth):.2%}")
     say(f"picture: {out / 'demo.png'}")
@@ -75,7 +76,7 @@ def _read_one(file: Path) -> np.ndarray:
     with naming(file):
         if len(image) < 2:
             raise InputError("one row cannot be cut into halves")
-        return as_image(image)
+        return as_image(image).read()
 
 
 def _clear(out: Path) -> None:
@@ -89,8 +90,8 @@ def _clear(out: Path) -> None:
         file.unlink()
 
 
-def _bottom_half(image: np.ndarray, scale: Scale) -> np.ndarray:
+def _bottom_half(image: np.ndarray, intensities: IntensityRange) -> np.ndarray:
     """The part that training did not see, cut or repeated to the mosaic's size."""
     half = np.atleast_3d(image[len(image) // 2 :])
     half = half.take(range(_HEIGHT), 0, mode="wrap").take(range(_WIDTH), 1, mode="wrap")
-    return scale.conform(half.repeat(3, -1) if half.shape[2] == 1 < scale.channels else half)
+    return intensities.conform(as_image(half), training=True).read()

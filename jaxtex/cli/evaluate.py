@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxtex.cli.console import file_bar, id_text, note, say, say_table
-from jaxtex.data.area import Area
-from jaxtex.data.destinations import EXTRAS
-from jaxtex.data.folders import list_images, pair_paths
-from jaxtex.data.labels import alike, read_mask
+from jaxtex.cli.area import Area
+from jaxtex.cli.console import file_bar, note, say, say_table
+from jaxtex.cli.destinations import EXTRAS
+from jaxtex.core.ids import id_text
 from jaxtex.errors import InputError, naming
+from jaxtex.io.folders import list_images, pair_paths
+from jaxtex.io.labels import read_mask, with_common_ids
 from jaxtex.metrics import Confusion, confusion
 
 _NOT_LABELS = tuple(f"_{extra}" for extra in EXTRAS)
@@ -58,7 +59,7 @@ def _pairs(predicted: Path, truth: Path) -> dict[Path, Path]:
 
 
 def _score(labels: Path, mask: Path, area: Area, ignore: int | None) -> tuple[Confusion, bool]:
-    predicted, truth = alike([read_mask(labels), read_mask(mask)])
+    predicted, truth = with_common_ids([read_mask(labels), read_mask(mask)])
     ids, truth = area.cut(labels, predicted.ids, mask, truth)
     scored = np.s_[:] if truth.labelled is None else truth.labelled
     return confusion(ids[scored], truth.ids[scored], ignore=ignore), truth.colour_ids

@@ -3,8 +3,9 @@
 import argparse
 from collections.abc import Mapping
 
-from jaxtex.cli.console import id_text, say, say_table
-from jaxtex.trained import Model, load
+from jaxtex.cli.console import say, say_table
+from jaxtex.core.ids import id_text
+from jaxtex.model.model import Model, load
 
 
 def run(args: argparse.Namespace) -> int:

@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxtex.cli.console import id_text, tile_bar
-from jaxtex.data import outputs
-from jaxtex.data.area import Area
-from jaxtex.data.display import overlay
-from jaxtex.data.images import read_with_resolution
-from jaxtex.data.shares import pixel_counts
-from jaxtex.data.stored import Resolution
+from jaxtex.cli.area import Area
+from jaxtex.cli.console import tile_bar
+from jaxtex.cli.shares import pixel_counts
+from jaxtex.core.ids import id_text, label_type
+from jaxtex.core.sources import Region
 from jaxtex.errors import naming
-from jaxtex.model import Region
-from jaxtex.trained import Model, uncertainty
+from jaxtex.io import outputs
+from jaxtex.io.contents import Resolution
+from jaxtex.io.images import read_with_resolution
+from jaxtex.model.model import Model, uncertainty
+from jaxtex.plots.display import overlay
 
 
 class Input(NamedTuple):
@@ -34,7 +35,7 @@ class Job:
     """What is done to every image."""
 
     model: Model
-    classes: list[int] | None
+    classes: list[str] | None
     memory: int
     area: Area
 
@@ -47,7 +48,7 @@ class Job:
         ids, colour_ids = self.model.ids, self.model.colour_ids
         blank = next(value for value in (0, *range(255, 0, -1), 256) if value not in ids)
         blank = 0xFFFFFF if blank and colour_ids and 0xFFFFFF not in ids else blank
-        kind = outputs.label_type([*ids, blank], colour_ids=colour_ids)
+        kind = label_type([*ids, blank], colour_ids=colour_ids)
         labels = np.full(source.image.shape[:2], blank, kind)
         with naming(source.path):
             if files.keys() & {"probabilities", "uncertainty"}:

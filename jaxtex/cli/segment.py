@@ -12,16 +12,18 @@ import jax
 import numpy as np
 
 from jaxtex import backend
+from jaxtex.cli.area import Area
 from jaxtex.cli.cache import keep_compilations
-from jaxtex.cli.console import USER_ERRORS, complain, file_bar, id_text, note, say
+from jaxtex.cli.console import USER_ERRORS, complain, file_bar, note, say
+from jaxtex.cli.destinations import EXTRAS, result_stems
 from jaxtex.cli.job import Input, Job
-from jaxtex.data import outputs
-from jaxtex.data.area import Area
-from jaxtex.data.destinations import EXTRAS, result_stems
-from jaxtex.data.folders import list_images
-from jaxtex.data.shares import ShareTable
-from jaxtex.errors import InputError
-from jaxtex.trained import DEFAULT_MEMORY, Model, load
+from jaxtex.cli.shares import ShareTable
+from jaxtex.core.ids import label_type
+from jaxtex.core.segmenter import DEFAULT_MEMORY
+from jaxtex.errors import InputError, naming
+from jaxtex.io import outputs
+from jaxtex.io.folders import list_images
+from jaxtex.model.model import Model, load
 
 _WAIT_FOR_OTHERS = 7 * 24 * 3600
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -33,7 +35,9 @@ def run(args: argparse.Namespace) -> int:
     keep_compilations()
     model = load(args.model)
     memory = DEFAULT_MEMORY if args.memory is None else args.memory
-    job = Job(model, _classes(model, args.classes), memory, Area(args.crop, args.region))
+    with naming("--classes"):
+        model.allowed(args.classes)  # Refused now, not once for each image.
+    job = Job(model, args.classes, memory, Area(args.crop, args.region))
     images, endings = _images(args.images, args.out), _endings(model, args)
     stems = result_stems(images, args.out, list(endings.values()))
     rank, processes = jax.process_index(), jax.process_count()
@@ -72,17 +76,9 @@ def _join_processes() -> None:
     backend.join_cluster(shutdown_timeout_seconds=_WAIT_FOR_OTHERS)
 
 
-def _classes(model: Model, wanted: Sequence[str] | None) -> list[int] | None:
-    known = {id_text(id_, model.colour_ids): id_ for id_ in model.ids}
-    known |= zip(model.names, model.ids, strict=True)
-    if unknown := [text for text in wanted or () if text not in known]:
-        raise InputError(f"--classes: the model has no {unknown[0]}, only {', '.join(model.names)}")
-    return [known[text] for text in wanted] if wanted else None
-
-
 def _endings(model: Model, args: argparse.Namespace) -> dict[str, str]:
     """The end of each wanted result's name."""
-    needs_tiff = not model.colour_ids and outputs.label_type(model.ids) is np.int32
+    needs_tiff = not model.colour_ids and np.dtype(label_type(model.ids)).itemsize > 2
     endings = {"labels": ".tif" if needs_tiff else f".{args.format}"}
     for extra in EXTRAS:
         if getattr(args, extra):

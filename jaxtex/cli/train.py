@@ -2,7 +2,6 @@
 
 import argparse
 import collections
-import dataclasses
 import errno
 import itertools
 import os
@@ -11,21 +10,21 @@ from typing import Any
 
 import numpy as np
 
+from jaxtex.cli.area import Area
 from jaxtex.cli.arguments import method_options
 from jaxtex.cli.cache import keep_compilations
-from jaxtex.cli.console import file_bar, id_text, note, say
+from jaxtex.cli.console import file_bar, note, say
 from jaxtex.cli.info import describe
-from jaxtex.data.area import Area
-from jaxtex.data.folders import IMAGE_SUFFIXES, list_images, pair_paths, texture_files
-from jaxtex.data.images import read_image
-from jaxtex.data.labels import Mask, alike, distinct, read_mask
-from jaxtex.data.outputs import label_type
-from jaxtex.data.shares import pixel_counts
+from jaxtex.cli.shares import pixel_counts
+from jaxtex.core.ids import id_text, label_type
 from jaxtex.errors import InputError
-from jaxtex.fitting import fit, fit_textures
-from jaxtex.methods import checked_settings
+from jaxtex.io.folders import IMAGE_SUFFIXES, list_images, pair_paths, texture_files
+from jaxtex.io.images import read_image
+from jaxtex.io.labels import Mask, distinct, read_mask, with_common_ids
+from jaxtex.model.fitting import fit, fit_textures
+from jaxtex.model.model import Model
+from jaxtex.model.registry import checked_settings
 from jaxtex.progress import bars
-from jaxtex.trained import Model
 
 _MOSTLY = 0.75
 
@@ -90,7 +89,10 @@ def _from_labels(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
         area.cut(image, read_image(image), mask, read_mask(mask, scribbles=sparse))
         for image, mask in file_bar(pairs.items(), "reading")
     ]
-    images, masks = [image for image, _ in examples], alike([mask for _, mask in examples])
+    images, masks = (
+        [image for image, _ in examples],
+        with_common_ids([mask for _, mask in examples]),
+    )
     colour_ids = masks[0].colour_ids
     labels, ignore = _with_one_unlabelled_value(masks, args.ignore)
     counts: collections.Counter[int] = collections.Counter()
@@ -109,12 +111,13 @@ def _from_labels(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
         labels,
         ignore,
         args.method,
-        names={id_: names.get(id_) or id_text(id_, colour_ids) for id_ in counts},
+        names=names,
+        colour_ids=colour_ids,
         sources=[f"{image} with {mask}" for image, mask in pairs.items()],
         progress=bars,
         **settings,
     )
-    return dataclasses.replace(model, colour_ids=colour_ids), counts
+    return model, counts
 
 
 def _pairs(args: argparse.Namespace) -> dict[Path, Path]:

@@ -1,1 +1,1 @@
-"""Image and label files, texture sets and mosaics."""
+"""Made and public texture data: mosaics, blobs, synthetic textures and KTH-TIPS2-a."""

@@ -9,12 +9,12 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from jaxtex.data.atomic import write_text
-from jaxtex.data.folders import texture_files
-from jaxtex.data.images import read_image
-from jaxtex.data.outputs import write_as_fits, write_labels
-from jaxtex.data.patches import fold_into, halves, random_crop
+from jaxtex.core.patches import fold_into, halves, random_crop
 from jaxtex.errors import InputError
+from jaxtex.io.atomic import write_text
+from jaxtex.io.folders import texture_files
+from jaxtex.io.images import read_image
+from jaxtex.io.outputs import write_as_fits, write_labels
 
 Samples = Mapping[str, Sequence[np.ndarray]] | Sequence[Sequence[np.ndarray]]
 

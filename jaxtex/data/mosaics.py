@@ -14,7 +14,7 @@ def quarters(image: np.ndarray) -> list[np.ndarray]:
     return [image[y : y + height, x : x + width] for y in (0, height) for x in (0, width)]
 
 
-def deal(rng: np.random.Generator, classes: int, sizes: Iterable[int]) -> list[np.ndarray]:
+def draw_classes(rng: np.random.Generator, classes: int, sizes: Iterable[int]) -> list[np.ndarray]:
     """Random hands of classes, distinct as far as there are enough.
 
     The least used classes come first. All then count about equally in a mean over mosaics, which
@@ -31,7 +31,7 @@ def deal(rng: np.random.Generator, classes: int, sizes: Iterable[int]) -> list[n
 def quadrant_mosaics(textures: np.ndarray, count: int, seed: int = 0) -> Stack:
     """Mosaics of 2x2 whole textures, and the index of each pixel's texture."""
     rng = np.random.default_rng(seed)
-    chosen = np.reshape(deal(rng, len(textures), [4] * count), (count, 2, 2))
+    chosen = np.reshape(draw_classes(rng, len(textures), [4] * count), (count, 2, 2))
     _, height, width, *channels = textures.shape
     images = textures[chosen].swapaxes(2, 3).reshape(count, 2 * height, 2 * width, *channels)
     return images, chosen.repeat(height, 1).repeat(width, 2)
@@ -48,6 +48,6 @@ def voronoi_mosaics(textures: np.ndarray, count: int, seed: int = 0, regions: in
     """Mosaics of Voronoi cells, in which pixels keep their places, and their texture indices."""
     rng = np.random.default_rng(seed)
     shape = textures.shape[1:3]
-    hands = deal(rng, len(textures), [regions] * count)
+    hands = draw_classes(rng, len(textures), [regions] * count)
     labels = np.stack([hand[voronoi_cells(rng, shape, regions)] for hand in hands])
     return textures[labels, *np.indices(shape)], labels

@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
+from jaxtex.core.ids import UNLABELLED
+from jaxtex.core.patches import cut_labels, fill
 from jaxtex.data.blobs import SIDE
 from jaxtex.data.mosaics import Stack
-from jaxtex.data.patches import cut_labels, fill
-from jaxtex.model import UNLABELLED
 
 Batch = tuple[np.ndarray | Array, np.ndarray | Array]  # Images and their labels.
 Batches = Callable[[int], Batch]

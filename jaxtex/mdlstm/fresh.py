@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Integer, Shaped
 
+from jaxtex.core.patches import fill
 from jaxtex.data.blobs import SIDE, blob_regions
-from jaxtex.data.patches import fill
 from jaxtex.errors import InputError
 from jaxtex.mdlstm.batches import Batches
 

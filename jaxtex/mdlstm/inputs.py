@@ -9,14 +9,14 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxtex.backend import exact_matmul
-from jaxtex.data.bands import bands
+from jaxtex.limits import row_chunks
 
 # Added to each variance that whitening divides by, so that it amplifies noise 20 times at most.
 _VARIANCE_FLOOR = 0.0025
 
 
 def _blocks(images: Iterable[np.ndarray]) -> list[np.ndarray]:
-    return [image[band] for image in images for band in bands(image.shape)]
+    return [image[rows] for image in images for rows in row_chunks(image.shape)]
 
 
 @jax.tree_util.register_dataclass

@@ -1,14 +1,17 @@
 """The 2D LSTM as a method: the paper's single layer, under the tuned recipe."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, Float
 
+from jaxtex.core.segmenter import Examples, GlobalSegmenter, Request
+from jaxtex.core.sources import ImageView
+from jaxtex.core.tiling import Tile, all_of
 from jaxtex.errors import InputError
 from jaxtex.mdlstm.batches import crops, mapped
 from jaxtex.mdlstm.cells import Cell
@@ -18,7 +21,6 @@ from jaxtex.mdlstm.network import MDLSTM
 from jaxtex.mdlstm.recipes import Recipe, check_whole
 from jaxtex.mdlstm.tiles import logit_tiles
 from jaxtex.mdlstm.training import train
-from jaxtex.model import Examples, Segmenter, Tile, forbid
 from jaxtex.progress import Progress
 
 MAX_HIDDEN = 512
@@ -44,7 +46,7 @@ class LSTMSettings:
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class LSTMSegmenter(Segmenter):
+class LSTMSegmenter(GlobalSegmenter):
     """A trained `network`, its `params`, and the standardisation of its input."""
 
     Settings: ClassVar[type] = LSTMSettings
@@ -69,17 +71,17 @@ class LSTMSegmenter(Segmenter):
         layer["w_input"] = layer["w_input"] @ whitener.mixing
         return cls(network, {_LAYER: layer}, whitener.standardiser, int(settings.steps))
 
-    def whole(self, image: ArrayLike) -> Float[Array, "H W K"]:
+    def whole(self, image: Array, request: Request) -> Tile:
         """A tile's inputs are its logits, since each of them depends on the whole image."""
-        images = self.standardiser(jnp.asarray(image))[None]
-        return jnp.asarray(self.network.apply({"params": self.params}, images))[0]
+        logits = self.network.apply({"params": self.params}, self.standardiser(image)[None])
+        return Tile(all_of(image), all_of(image), jnp.asarray(logits)[0])
 
-    def tiles(self, image: np.ndarray, memory: int) -> Iterator[Tile]:
+    def tiles(self, image: ImageView, request: Request) -> Iterator[Tile]:
         cell = Cell(self.network.cell)
-        return logit_tiles(cell, self.params[_LAYER], image, self.standardiser, memory)
+        return logit_tiles(cell, self.params[_LAYER], image, self.standardiser, request.memory)
 
-    def tile_costs(self, inputs: Any, allowed: Bool[Array, " K"] | None) -> Float[Array, "H W K"]:
-        return forbid(-inputs, allowed)
+    def tile_costs(self, inputs: Any, request: Request) -> Float[Array, "H W K"]:
+        return -inputs
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {f"{_LAYER}/{name}": array for name, array in self.params[_LAYER].items()}
@@ -87,12 +89,7 @@ class LSTMSegmenter(Segmenter):
         return values, jax.device_get(arrays | dataclasses.asdict(self.standardiser))
 
     @classmethod
-    def restore(
-        cls,
-        values: Mapping[str, Any],
-        arrays: Mapping[str, np.ndarray],
-        code_maps: Mapping[str, Callable],
-    ) -> Self:
+    def restore(cls, values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
         prefix = f"{_LAYER}/"
         layer = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
         _, classes, hidden = layer["w_output"].shape

@@ -12,10 +12,10 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from jaxtex import backend
+from jaxtex.backend import WORKERS, in_parallel
+from jaxtex.core.ids import UNLABELLED
 from jaxtex.mdlstm.batches import Batch
 from jaxtex.mdlstm.network import MDLSTM
-from jaxtex.model import UNLABELLED
-from jaxtex.threads import WORKERS, in_parallel
 
 # The most images to sweep at once.
 CPU_PIECE = 4
@@ -45,7 +45,7 @@ def _add(left: Any, right: Any) -> Any:
 def _in_pieces(function: Callable, network: MDLSTM, params: Any, *batch: Any) -> Iterator:
     """`function(network, params, *piece)` for each piece of a batch, side by side on threads."""
     count = len(batch[0])
-    on_cpu = backend.forms().serial
+    on_cpu = backend.forms().threaded
     size = min(CPU_PIECE, math.ceil(count / WORKERS)) if on_cpu else ACCELERATOR_PIECE
 
     def run(start: int) -> Any:

@@ -59,7 +59,7 @@ def _scanned_sweep(cell: Cell, weights: Weights, images: Array) -> Array:
     pixels = jnp.moveaxis(jnp.concatenate([images, jnp.ones_like(images[..., :1])], -1), 0, 2)
     run = functools.partial(_sweep_one, cell, front, pixels=pixels)
     # One direction at a time stays in a CPU's cache; an accelerator needs all the work it can get.
-    if backend.forms().serial:
+    if backend.forms().long_scans:
         outputs = sum(map(run, weights.each_direction(), DIRECTIONS))
     else:
         outputs = jax.vmap(run)(weights, jnp.asarray(DIRECTIONS)).sum(0)
@@ -102,7 +102,7 @@ def sweep_tile(
 
 def _scan(step: Callable, carry: Any, inputs: Any, reverse: bool = False) -> Any:
     """An accelerator pays for every turn of a loop, so there a turn is several steps."""
-    unroll = 1 if backend.forms().serial else 4
+    unroll = 1 if backend.forms().long_scans else 4
     return lax.scan(step, carry, inputs, reverse=reverse, unroll=unroll)
 
 

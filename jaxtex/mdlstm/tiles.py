@@ -14,14 +14,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxtex.backend import WORKERS, in_parallel
+from jaxtex.core.sources import Source
+from jaxtex.core.tiling import Tile, bucket, side_within
 from jaxtex.mdlstm.cells import Cell
 from jaxtex.mdlstm.kernel.plan import choose
 from jaxtex.mdlstm.network import layer_weights
 from jaxtex.mdlstm.sweep import sweep_tile
 from jaxtex.mdlstm.wavefront import DIRECTIONS
-from jaxtex.model import Tile
-from jaxtex.threads import WORKERS, in_parallel
-from jaxtex.tiling import bucket, side_within
 
 Corner = tuple[int, int]
 
@@ -49,9 +49,9 @@ def _fused(cell: Cell, params: Mapping[str, Array], pixels: Float[Array, "H W 1 
 def logit_tiles(
     cell: Cell,
     params: Mapping[str, Array],
-    image: Float[np.ndarray, "H W C"],
+    image: Source,
     standardise: Callable[[np.ndarray], np.ndarray],
-    memory: int,
+    memory: float,
 ) -> Iterator[Tile]:
     """Tiles in row-major order, whose inputs are the logits of a `Layer` with these parameters."""
     weights, (_, classes, units) = _directions(params), params["w_output"].shape
@@ -90,5 +90,5 @@ def logit_tiles(
     directions = range(len(DIRECTIONS))
     list(in_parallel(walk, directions))
     for y, x in itertools.product(tops, lefts):
-        height, width = image[y : y + side, x : x + side].shape[:2]
+        height, width = min(side, image.shape[0] - y), min(side, image.shape[1] - x)
         yield Tile(np.s_[y : y + height, x : x + width], np.s_[:height, :width], logits_at((y, x)))

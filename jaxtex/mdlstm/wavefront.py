@@ -45,7 +45,7 @@ class Wavefront:
     @classmethod
     def fastest(cls, batch: int, height: int, width: int, *, whole_bands: bool = False) -> Self:
         """The fastest schedule here. With `whole_bands`, the last band ends at the last row."""
-        if not backend.forms().serial:
+        if not backend.forms().long_scans:
             return cls(batch, height, width, height)
         heights = range(1, min(height, max(MAX_LANES // batch, 1)) + 1)
         fronts = [cls(batch, height, width, n) for n in heights if not (whole_bands and height % n)]

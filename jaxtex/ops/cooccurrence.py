@@ -118,11 +118,13 @@ def check_settings(window: int, levels: int, distance: int) -> None:
 def patch_sums(values: Array, box: tuple[int, int]) -> Array:
     """The sum over every whole (height, width) box in the last two axes. For small boxes."""
     for axis, side in zip((-2, -1), box, strict=True):
-        values = fusion.stored(values)  # Or XLA recomputes each term for every box that holds it.
+        values = fusion.materialised(
+            values
+        )  # Or XLA recomputes each term for every box that holds it.
         length = values.shape[axis] - side + 1
         shifted = (jax.lax.slice_in_dim(values, i, i + length, axis=axis) for i in range(side))
         values = fusion.total(shifted)
-    return fusion.stored(values)
+    return fusion.materialised(values)
 
 
 def _pairs(codes: Array, step: tuple[int, int], distance: int) -> tuple[Array, Array]:

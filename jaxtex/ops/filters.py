@@ -53,7 +53,7 @@ def synthesise(transform: Spectrum, band: Band, shape: tuple[int, ...]) -> Float
     rows = jnp.fft.fftfreq(shape[0], dtype=jnp.float32)[None]
     columns = jnp.fft.rfftfreq(shape[1], dtype=jnp.float32)[:, None]
     kept = jnp.where(band.keeps(jnp.sqrt(rows**2 + columns**2)), transform.coefficients, 0)
-    if backend.forms().serial:
+    if backend.forms().two_pass_fft:
         pixels = jnp.fft.irfft(jnp.fft.ifft(kept).T, shape[1])
     else:  # One call saves two passes over the image: a transposition and a scaling.
         pixels = jnp.fft.irfft2(kept.T, shape)

@@ -19,7 +19,7 @@ def total(terms: Iterable[Array]) -> Array:
     return functools.reduce(jnp.add, terms)
 
 
-def stored(arrays: T) -> T:
+def materialised(arrays: T) -> T:
     """The same arrays, computed once and kept in memory, however often they are read.
 
     The CPU compiler of jax 0.10 drops an optimisation barrier before it fuses, but it does not

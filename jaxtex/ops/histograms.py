@@ -108,7 +108,7 @@ def summed_costs(
         [lax.dynamic_slice_in_dim(code, top, needed) for code in codes],
         [tables.to_fixed_point(cost, unit) for cost in costs],
     )
-    maps, merged = fusion.stored((maps, merged))
+    maps, merged = fusion.materialised((maps, merged))
 
     def row(y: Array) -> Array:
         values = tables.look_up([pick(code, y - top) for code in maps], merged)

@@ -91,7 +91,7 @@ def _sweep_once(pixels: tuple[Array, Array, Array], reverse: bool) -> Array:
         belief = _SHARE * (cost + received + opposite) - opposite
         return jnp.minimum(belief - belief.min(-2, keepdims=True), price[..., None, :])
 
-    if backend.forms().serial:
+    if backend.forms().long_scans:
         nothing = jnp.zeros_like(pixels[0][0])
         return lax.scan(lambda got, at: (send(got, *at), got), nothing, pixels, reverse=reverse)[1]
 

@@ -61,7 +61,10 @@ def ranks(sums: Int32[Array, "*S lanes"], allowed: Bool[Array, " K"]) -> Int32[A
 
 
 def cheapest(sums: Int32[Array, "*S lanes"], allowed: Bool[Array, " K"]) -> Int32[Array, "*S"]:
-    """The allowed class with the least sum. A minimum of `ranks` is much faster than an argmin."""
+    """The argmin over the allowed classes.
+
+    The class index replaces each sum's low bits, because min is much faster than argmin.
+    """
     return ranks(sums, allowed).min(-1) & _class_bits(sums.shape[-1])
 
 

@@ -68,7 +68,7 @@ def window_sums(
     """
     check_window(largest or window)
     task = row, height, window // 2, finish, rows or height, jnp.asarray(first, jnp.int32)
-    if backend.forms().serial:
+    if backend.forms().running_sums:
         return _running_sums(*task)
     return _shifted_sums(*task, reach=(largest or window) // 2)
 
@@ -100,7 +100,7 @@ def _running_sums(
         return lax.scan(step, total, positions)
 
     def across(column_sums: Array) -> Array:
-        padded = fusion.stored(jnp.pad(column_sums[None], [(0, 0), (radius, radius), (0, 0)]))
+        padded = fusion.materialised(jnp.pad(column_sums[None], [(0, 0), (radius, radius), (0, 0)]))
         return finish(_slide(padded, radius, radius)[0])
 
     above = before(row, height, first, width)
@@ -150,8 +150,8 @@ def _fits_kernel(values: Array, radius: int) -> bool:
 
 
 def _in_order(array: Array) -> Array:
-    """`fusion.stored`, with the axes in this order in memory. Flat, XLA cannot choose another."""
-    return fusion.stored(array.reshape(len(array), -1)).reshape(array.shape)
+    """`fusion.materialised`, with the axes in this order in memory. Flat, XLA cannot choose another."""
+    return fusion.materialised(array.reshape(len(array), -1)).reshape(array.shape)
 
 
 def _slide(padded: Array, radius: Any, reach: int) -> Array:

@@ -7,9 +7,9 @@ from sklearn.naive_bayes import GaussianNB
 
 from jaxtex.baselines.haralick import chroma
 from jaxtex.data.synthetic import synthetic_textures
-from jaxtex.fitting import fit, fit_textures
+from jaxtex.model.fitting import fit, fit_textures
+from jaxtex.model.model import load
 from jaxtex.ops.cooccurrence import haralick
-from jaxtex.trained import load
 
 TEXTURES = synthetic_textures(64)
 IMAGE = np.hstack([TEXTURES["cells"][:, :40], TEXTURES["weave"][:, :24]])

@@ -9,7 +9,7 @@ from PIL import Image
 
 from jaxtex.cli import main, segment, train
 from jaxtex.data.synthetic import synthetic_textures
-from jaxtex.fitting import fit
+from jaxtex.model.fitting import fit
 
 
 class Outcome(NamedTuple):

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from numpy.testing import assert_array_equal
 
-from jaxtex.data.labels import read_labels
-from jaxtex.trained import load
+from jaxtex.io.labels import read_labels
+from jaxtex.model.model import load
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
 

@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from jaxtex.cli import console
-from jaxtex.data.images import read_image
-from jaxtex.data.labels import read_labels
-from jaxtex.fitting import fit
-from jaxtex.trained import uncertainty
+from jaxtex.io.images import read_image
+from jaxtex.io.labels import read_labels
+from jaxtex.model.fitting import fit
+from jaxtex.model.model import uncertainty
 
 
 def areas(folder):

@@ -7,9 +7,9 @@ import pytest
 import tifffile
 from PIL import Image
 
-from jaxtex.data.images import read_image
-from jaxtex.data.labels import read_labels
-from jaxtex.trained import load
+from jaxtex.io.images import read_image
+from jaxtex.io.labels import read_labels
+from jaxtex.model.model import load
 
 TRAIN = "train --method lbp --out m.npz "
 

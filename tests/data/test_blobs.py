@@ -7,9 +7,9 @@ from scipy import ndimage
 
 from jaxtex.data import kth
 from jaxtex.data.blobs import PARTS, BlobSet, blob_mosaics, blob_regions
-from jaxtex.data.images import read_image
-from jaxtex.data.labels import read_labels
 from jaxtex.errors import InputError
+from jaxtex.io.images import read_image
+from jaxtex.io.labels import read_labels
 
 
 @pytest.fixture

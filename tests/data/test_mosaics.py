@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jaxtex.data import patches
+from jaxtex.core import patches
 from jaxtex.data.mosaics import quadrant_mosaics, quarters, voronoi_mosaics
 
 TEXTURES = np.random.default_rng(0).random((7, 20, 30, 3))

@@ -28,7 +28,7 @@ from experiments import (
     runner,
 )
 from experiments import af_paper as whole_paper
-from jaxtex.data.vistex import TextureSet
+from experiments.datasets.vistex import TextureSet
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import jaxtex
+from jaxtex.core.segmenter import Request
+from jaxtex.core.sources import ImageView
 from jaxtex.mdlstm.method import LSTMSegmenter
 from jaxtex.mdlstm.sweep import sweep_tile
 
@@ -41,8 +43,9 @@ def test_tiles_give_the_logits_of_the_whole_image(model, shape):
     image = noise(125, *shape, 1)
     expected = jax.jit(lambda segmenter: segmenter.costs(image))(model.segmenter)
     costs, count = np.full(expected.shape, np.nan), 0
-    for tile in model.segmenter.tiles(image, memory=1):
-        costs[tile.region] = model.segmenter.tile_costs(tile.inputs, None)[tile.keep]
+    request = Request(probabilities=True, memory=1)
+    for tile in model.segmenter.tiles(ImageView.of(image), request):
+        costs[tile.region] = model.segmenter.tile_costs(tile.inputs, request)[tile.keep]
         count += 1
     assert count == np.prod(-(-np.array(shape) // 64))
     np.testing.assert_allclose(costs, expected, atol=1e-4)
@@ -83,7 +86,7 @@ def test_the_first_file_format_keeps_its_meaning(shared):
     names = "w_input", "w_row", "w_col", "bias", "peephole", "w_output", "bias_output"
     arrays = {f"layer_0/{name}": case[name].astype("f4") for name in names}
     arrays |= {"mean": np.full(3, 5, "f4"), "deviation": np.full(3, 2, "f4")}
-    segmenter = LSTMSegmenter.restore({"cell": "graves", "steps": 1}, arrays, {})
+    segmenter = LSTMSegmenter.restore({"cell": "graves", "steps": 1}, arrays)
     probabilities = jax.nn.softmax(-segmenter.costs(5 + 2 * case["image"]))
     np.testing.assert_allclose(probabilities, case["probabilities"], atol=1e-5)
 

@@ -19,7 +19,7 @@ from jaxtyping import Array, Float
 from jaxtex.mdlstm.kernel.plan import UNITS, Bands
 
 Ref = Any
-Tile = Float[Array, "ROWS UNITS"]
+Fragment = Float[Array, "ROWS UNITS"]
 
 _LAYOUT = plgpu.Layout.WGMMA
 _TILED = plgpu.TilingTransform((8, UNITS)), plgpu.SwizzleTransform(2 * UNITS)
@@ -32,7 +32,7 @@ def load(ref: Ref, layout: Any = _LAYOUT) -> Array:
     return plgpu.load(ref, **options)
 
 
-def store(ref: Ref, tiles: Sequence[Tile]) -> None:
+def store(ref: Ref, tiles: Sequence[Fragment]) -> None:
     for index, tile in enumerate(tiles):
         ref[index] = tile.astype(ref.dtype)
 
@@ -71,16 +71,16 @@ class Block:
         # Without the barrier, addresses are computed before the loop, and fill the registers.
         return lax.optimization_barrier(lax.axis_index("group"))
 
-    def zeros(self) -> Tile:
+    def zeros(self) -> Fragment:
         return plgpu.layout_cast(jnp.zeros((self.front.rows, UNITS), jnp.float32), _LAYOUT)
 
-    def spread(self, ref: Ref, axis: int) -> Tile:
+    def spread(self, ref: Ref, axis: int) -> Fragment:
         """A tile from a value for each row (axis 0) or for each unit (axis 1)."""
         vector = load(ref, _LAYOUT.reduce(1 - axis))
         tile = lax.broadcast_in_dim(vector, (self.front.rows, UNITS), [axis])
         return plgpu.layout_cast(tile, _LAYOUT)
 
-    def shifts(self, turn: Array) -> list[Callable[[Tile], Tile]]:
+    def shifts(self, turn: Array) -> list[Callable[[Fragment], Fragment]]:
         """Two functions, for h and for c, that move a tile by one row.
 
         The row that leaves comes back in the next band. Call this early in a turn: it starts to
@@ -90,10 +90,10 @@ class Block:
         put, take, enters = (0, 1, rows - 1) if self.reverse else (1, 0, 0)
         edge, leaves = (0, 0) if self.reverse else (rows + 1 - _EDGE, _EDGE - 1)
 
-        def shift_for(state: int) -> Callable[[Tile], Tile]:
+        def shift_for(state: int) -> Callable[[Fragment], Fragment]:
             entering = self.spread(self.line.at[jnp.maximum(left_at, 0), state, leaves], 1)
 
-            def shift(tile: Tile) -> Tile:
+            def shift(tile: Fragment) -> Fragment:
                 self.window[put : put + rows] = tile
                 moved = load(self.window.at[take : take + rows])
                 self.line[turn, state] = self.window[edge : edge + _EDGE]
@@ -106,11 +106,11 @@ class Block:
 
     def product(
         self,
-        tiles: Sequence[Tile],
+        tiles: Sequence[Fragment],
         meanwhile: Callable[[], Any],
         records: Sequence[Ref],
         inputs: Array | None = None,
-    ) -> tuple[list[Tile], Any]:
+    ) -> tuple[list[Fragment], Any]:
         """Multiplies every warpgroup's `tiles`, and then any `inputs`, by the weights.
 
         Each of `records` gets a copy of the last tiles, as many as it has room for. `meanwhile` is

@@ -16,7 +16,7 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 from jaxtyping import Array, Float
 
 from jaxtex.mdlstm.cells import GATES, Cell
-from jaxtex.mdlstm.kernel.block import Block, Ref, Tile, columns, launch, load, store
+from jaxtex.mdlstm.kernel.block import Block, Fragment, Ref, columns, launch, load, store
 from jaxtex.mdlstm.kernel.plan import UNITS, Bands
 
 PEEPHOLES = GATES - 1
@@ -118,11 +118,11 @@ def _backward(cell: Cell, block: Block, common: Any, inputs: Any, outputs: Any) 
     store(d_peepholes.at[block.group], totals)
 
 
-def _per_unit(block: Block, ref: Ref) -> list[Tile]:
+def _per_unit(block: Block, ref: Ref) -> list[Fragment]:
     return [block.spread(ref.at[block.group, index], 1) for index in range(ref.shape[1])]
 
 
-def _pull_back(cell: Cell, read: Any, errors: tuple[Tile, Tile]) -> Any:
+def _pull_back(cell: Cell, read: Any, errors: tuple[Fragment, Fragment]) -> Any:
     """The errors of what the cell read, but its mask, from those of h and c.
 
     Mosaic GPU lacks two things that JAX would put here: `add_any`, and reshapes between shardings.

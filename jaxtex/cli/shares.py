@@ -1,0 +1,60 @@
+"""The table of each class's share of each image."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from jaxtex.errors import InputError
+from jaxtex.io.atomic import replacing
+from jaxtex.metrics import confusion
+
+HEADER = ["image", "labels", "id", "class", "pixels", "share"]
+
+
+def pixel_counts(labels: np.ndarray) -> dict[int, int]:
+    """How many pixels have each id."""
+    return {id_: count for (id_, _), count in confusion(labels, labels).pairs.items()}
+
+
+class ShareTable:
+    """A CSV with a row for each class in each label file. Rows of earlier runs are kept."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._rows: dict[str, list[list[str]]] = {}
+        if not path.exists():
+            return
+        with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+            header, *rows = [row for row in csv.reader(file) if row] or [[]]
+        if header != HEADER or any(len(row) != len(HEADER) for row in rows):
+            raise InputError(
+                f"{path}: not a table that jaxtex wrote; move it, or choose another --out"
+            )
+        for row in rows:
+            self._rows.setdefault(row[1], []).append(row)
+
+    def put(self, image: Path, labels: str, counts: Mapping[tuple[str, str], int]) -> None:
+        """Sets the rows of the label file named `labels`, from pixel counts by (id, name)."""
+        total = sum(counts.values())
+        self._rows[_text(labels)] = [
+            [_text(image.name), _text(labels), id_, _text(name), str(n), f"{n / total:.6f}"]
+            for (id_, name), n in counts.items()
+        ]
+
+    def save(self) -> None:
+        """Writes the table, if it has rows."""
+        rows: Sequence[list[str]] = [row for key in sorted(self._rows) for row in self._rows[key]]
+        if rows:
+            with (
+                replacing(self._path) as path,
+                path.open("w", encoding="utf-8", newline="") as file,
+            ):
+                csv.writer(file).writerows([HEADER, *rows])
+
+
+def _text(name: str) -> str:
+    """Keeps a spreadsheet from running a name as a formula."""
+    name = name.encode(errors="backslashreplace").decode()
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

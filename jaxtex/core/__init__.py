@@ -1,0 +1,1 @@
+"""What every method builds on: the `Segmenter` contract, image sources, tiles and patches."""

@@ -1,0 +1,179 @@
+"""The contract that every method meets.
+
+A method sees images as (H, W, C) arrays in the type and units of its training images, and classes
+as indices 0..K-1. The user's own ids, input checks and files are handled once for all methods, by
+`jaxtex.Model`.
+"""
+
+import abc
+import dataclasses
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Bool, Float, Integer
+
+from jaxtex import backend
+from jaxtex.core import tiling
+from jaxtex.core.sources import ImageView
+from jaxtex.core.tiling import Tile
+from jaxtex.progress import Progress
+
+DEFAULT_MEMORY = 2**30
+"""Bytes of working memory, beside the image and the result."""
+
+_BYTES_PER_PIXEL = 800  # What a method of finite reach is assumed to need for its features.
+
+
+@dataclasses.dataclass(frozen=True)
+class Examples:
+    """Checked training data.
+
+    Attributes:
+      images: (H, W, C) arrays that share a type and a channel count, but not a size.
+      labels: an (H, W) int16 array for each image, of class indices, or -1 where unlabelled.
+      classes: the number of classes, at least 2. Each has a labelled pixel.
+      samples: whether each image is a sample of one class, so that none shows a boundary.
+    """
+
+    images: Sequence[np.ndarray]
+    labels: Sequence[np.ndarray]
+    classes: int
+    samples: bool = False
+
+    def by_class(self) -> list[list[np.ndarray]]:
+        """The images of each class. Only for `samples`."""
+        groups: list[list[np.ndarray]] = [[] for _ in range(self.classes)]
+        for image, labels in zip(self.images, self.labels, strict=True):
+            groups[labels[0, 0]].append(image)
+        return groups
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """What is asked of a method.
+
+    Attributes:
+      allowed: for each class, whether it may be chosen. A single value stands for all classes.
+      probabilities: whether costs are wanted. If not, only `tile_labels` is called.
+      memory: the bytes of working memory that the tiles in progress may take together.
+    """
+
+    allowed: Any = True
+    probabilities: bool = dataclasses.field(default=False, metadata={"static": True})
+    memory: Any = float(DEFAULT_MEMORY)
+
+    def allowed_among(self, classes: int) -> Bool[Array, " K"]:
+        """`allowed`, with a value for each of so many classes."""
+        return jnp.broadcast_to(self.allowed, (classes,))
+
+    def restrict(self, costs: Float[Array, "*B K"]) -> Float[Array, "*B K"]:
+        """Gives an infinite cost to the classes that are not allowed."""
+        return jnp.where(jnp.broadcast_to(self.allowed, costs.shape), costs, jnp.inf)
+
+
+@dataclasses.dataclass(frozen=True)
+class SeedOnly:
+    """The settings of a method that has none of its own."""
+
+    seed: int = 0
+
+
+class Segmenter(abc.ABC):
+    """A fitted method in which a pixel's costs depend only on the pixels within `reach` of it.
+
+    A subclass defines `fit`, `reach`, `tile_costs`, `state` and `restore`. It is a frozen dataclass
+    registered with `jax.tree_util.register_dataclass`, so that it passes through `jit`. A cost is
+    a negative log-probability, up to a constant for each pixel.
+    """
+
+    Settings: ClassVar[type] = SeedOnly
+    """A frozen dataclass of the keyword arguments that `jaxtex.fit` takes, `seed` among them."""
+
+    @classmethod
+    @abc.abstractmethod
+    def fit(cls, examples: Examples, settings: Any, progress: Progress) -> Self:
+        """Trains the method. `settings` is a `Settings`, and `progress` wraps long loops."""
+
+    @property
+    @abc.abstractmethod
+    def reach(self) -> float:
+        """How many pixels away, along either axis, a pixel can still change another's costs."""
+
+    @abc.abstractmethod
+    def tile_costs(self, inputs: Any, request: Request) -> Float[Array, "H W K"]:
+        """The cost of each class at each pixel of a tile. It must work under `jit`.
+
+        The inputs are the tile's (H, W, C) pixels. They include a margin of `reach`, reflected
+        where the image ends, whose costs are dropped. The caller rules out the classes that are
+        not allowed, so most methods need not look at the request.
+        """
+
+    @abc.abstractmethod
+    def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """All that a model file must hold: JSON values, and arrays."""
+
+    @classmethod
+    @abc.abstractmethod
+    def restore(cls, values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `state`."""
+
+    def summary(self) -> dict[str, str]:
+        """What the fit chose, for people to read."""
+        return {}
+
+    def tile_labels(self, inputs: Any, request: Request) -> Integer[Array, "H W"]:
+        """The cheapest allowed class at each pixel. A method may override this to go faster."""
+        return request.restrict(self.tile_costs(inputs, request)).argmin(-1)
+
+    def tiles(self, image: ImageView, request: Request) -> Iterator[Tile]:
+        """Cuts an image into tiles that fit the request's memory."""
+        per_pixel = (_BYTES_PER_PIXEL + 12 * np.size(request.allowed)) * backend.calls_at_once()
+        return tiling.with_margins(image, tiling.side_within(request.memory, per_pixel), self.reach)
+
+    def whole(self, image: Array, request: Request) -> Tile:
+        """One tile that covers an (H, W, C) image. It must work under `jit`."""
+        return tiling.with_margin(image, tiling.all_of(image), image.shape[:2], self.reach)
+
+    def costs(self, image: ArrayLike, allowed: ArrayLike | None = None) -> Float[Array, "H W K"]:
+        """The cost of each class at each pixel. Works under `jit` and `vmap`.
+
+        Args:
+          image: (H, W) or (H, W, C), in the type and channels of the training images.
+          allowed: (K,) bool, the classes that may be chosen. By default, all may.
+
+        Returns:
+          Negative log-probabilities up to a constant, and infinity where a class is not allowed.
+        """
+        request = Request(True if allowed is None else allowed, probabilities=True)
+        tile = self.whole(jnp.atleast_3d(image), request)
+        return request.restrict(self.tile_costs(tile.inputs, request))[tile.keep]
+
+    def labels(self, image: ArrayLike, allowed: ArrayLike | None = None) -> Integer[Array, "H W"]:
+        """The index of the cheapest class at each pixel. It takes what `costs` takes."""
+        request = Request(True if allowed is None else allowed)
+        tile = self.whole(jnp.atleast_3d(image), request)
+        return self.tile_labels(tile.inputs, request)[tile.keep]
+
+
+class GlobalSegmenter(Segmenter):
+    """A method in which any pixel can change any other's costs, so that no margin is enough.
+
+    It prepares the whole image itself, and a tile's inputs are whatever it has prepared.
+    """
+
+    @property
+    def reach(self) -> float:
+        return math.inf
+
+    @abc.abstractmethod
+    def tiles(self, image: ImageView, request: Request) -> Iterator[Tile]:
+        """Prepares an image, and yields tiles whose costs are those of the whole image."""
+
+    @abc.abstractmethod
+    def whole(self, image: Array, request: Request) -> Tile:
+        """Prepares an (H, W, C) image as one tile. It must work under `jit`."""

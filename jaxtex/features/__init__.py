@@ -1,0 +1,1 @@
+"""Named groups of features. They depend on pixels and a stored range, and never on labels."""

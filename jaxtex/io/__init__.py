@@ -1,0 +1,1 @@
+"""Reading and writing image, label and table files."""

@@ -1,0 +1,1 @@
+"""Colours for classes, and figures of images and labels."""

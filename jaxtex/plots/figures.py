@@ -1,0 +1,104 @@
+"""Figures of images and labels, in the colours of the label files. Names are never markup."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from jaxtex.errors import InputError
+from jaxtex.plots.colours import class_colours, colourise
+from jaxtex.plots.display import display_range, viewable
+
+_PANEL_INCHES = 3.2
+_LEGEND_ROWS = 12
+
+
+class Classes(Protocol):
+    """What a figure needs of a `jaxtex.Model`."""
+
+    @property
+    def ids(self) -> Sequence[int]: ...
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    @property
+    def colour_ids(self) -> bool: ...
+
+
+class _SelfShowing(Figure):
+    """A notebook draws a plain `Figure` only once pyplot has started its back end."""
+
+    def _repr_png_(self) -> bytes:
+        png = io.BytesIO()
+        self.savefig(png, format="png")
+        return png.getvalue()
+
+
+def show_image(axes: Axes, image: Any, title: str = "") -> None:
+    """Draws an image of any type and channel count, without ticks."""
+    image = np.asarray(image)
+    axes.imshow(viewable(image, *display_range(image)), interpolation_stage="rgba")
+    axes.set(xticks=[], yticks=[])
+    axes.set_title(title, parse_math=False)
+
+
+def show_labels(
+    axes: Axes, labels: Any, ids: Sequence[int], title: str = "", *, colour_ids: bool = False
+) -> None:
+    """Draws labels. `ids` are all of the model's, so that a class has one colour throughout."""
+    show_image(axes, colourise(np.asarray(labels), ids, colour_ids=colour_ids), title)
+
+
+def add_legend(figure: Figure, names: Mapping[int, str], *, colour_ids: bool = False) -> None:
+    """Lists the classes to the right of a figure that has a constrained layout."""
+    colours = class_colours(list(names), colour_ids=colour_ids) / 255
+    legend = figure.legend(
+        [Patch(color=colour) for colour in colours],
+        [""] * len(names),
+        loc="outside right center",
+        ncols=math.ceil(len(names) / _LEGEND_ROWS),
+        frameon=False,
+    )
+    # Set afterwards, since matplotlib hides labels that start with an underscore.
+    for text, name in zip(legend.get_texts(), names.values(), strict=True):
+        text.set(text=name, parse_math=False)
+
+
+def comparison(
+    image: Any, labels: Any, names: Classes | Mapping[int, str], *, colour_ids: bool = False
+) -> Figure:
+    """An image, label images beside it, and a legend. A notebook shows it; `savefig` saves it.
+
+    Args:
+      image: (H, W) or (H, W, C).
+      labels: (H, W) ids, or several such by the title of their panel. Other values are black.
+      names: the model, or the name of each class by id, in the order of `model.ids`.
+      colour_ids: whether the ids are 0xRRGGBB. A model knows that itself.
+
+    Returns:
+      A matplotlib figure.
+
+    Raises:
+      InputError: if any labels are not (H, W).
+    """
+    if not isinstance(names, Mapping):
+        colour_ids, names = names.colour_ids, dict(zip(names.ids, names.names, strict=True))
+    labels = labels if isinstance(labels, Mapping) else {"labels": labels}
+    if wrong := [np.shape(panel) for panel in labels.values() if np.ndim(panel) != 2]:
+        raise InputError(f"labels are (H, W) ids, not {wrong[0]}")
+    width = _PANEL_INCHES * (1 + len(labels)) + 1.2 * math.ceil(len(names) / _LEGEND_ROWS)
+    panel_height = _PANEL_INCHES * min(np.shape(image)[0] / np.shape(image)[1], 1)
+    height = max(panel_height, 0.22 * min(len(names), _LEGEND_ROWS)) + 0.4
+    figure = _SelfShowing((width, height), layout="constrained")
+    first, *others = figure.subplots(1, 1 + len(labels), squeeze=False)[0]
+    show_image(first, image, "image")
+    for axes, (title, panel) in zip(others, labels.items(), strict=True):
+        show_labels(axes, panel, list(names), title, colour_ids=colour_ids)
+    add_legend(figure, names, colour_ids=colour_ids)
+    return figure
