@@ -1,132 +1,30 @@
 """Checks the device's labels against the CPU's, and times AF and the LSTM beside their targets."""
 
-import contextlib
 import functools
-from collections.abc import Iterator
 from pathlib import Path
 
-import jax
-import numpy as np
 from ml_collections import ConfigDict
-from scipy import ndimage
 
-import jaxtex
-from experiments import kernels, lstm_speed, report, runner, timing
-from experiments.datasets.vistex import TextureSet
-from experiments.peers.operators import OPERATORS
-from jaxtex import backend
-from jaxtex.af.search import SearchResult
-from jaxtex.data.mosaics import quarters
-
-AGREEMENT = 99.9  # Per cent of the pixels.
-SEGMENT_TARGET = 0.2  # Milliseconds an image.
-SEARCH_TARGET = 15.0  # Seconds.
-
-
-def _textures(config: ConfigDict) -> TextureSet:
-    """The made textures, then magnified ones, until there are enough classes."""
-    side, made = config.side, list(jaxtex.synthetic_textures(config.side).values())
-    images = [
-        ndimage.zoom(made[k % len(made)], 1.25 ** (k // len(made)), order=1)[:side, :side]
-        for k in range(config.textures)
-    ]
-    names = tuple(map(str, range(config.textures)))
-    return TextureSet(names, np.stack([quarters(image) for image in images], 1), seed=0)
-
-
-def _fit(config: ConfigDict, data: TextureSet, method: str) -> jaxtex.Model:
-    if method != "af":
-        return jaxtex.fit_textures(data.samples(), method)
-    return jaxtex.fit_textures(data.samples(), "af", operators=OPERATORS, window=config.window)
-
-
-def _search(config: ConfigDict, data: TextureSet, mosaics: int, every: int) -> SearchResult:
-    """All classes compete, and every candidate is scored on every pixel at every stage."""
-    bank, settings = jaxtex.bank()[::every], config.search
-    return jaxtex.greedy_search(
-        data.training(),
-        data.search_mosaics(mosaics),
-        bank,
-        stages=settings.stages,
-        window=settings.window,
-        leaders=len(bank),
-    )
-
-
-def _both_ways() -> Iterator[contextlib.AbstractContextManager]:
-    """The device, then the CPU. Where they are the same, the two still differ in their forms."""
-    yield backend.forced(backend.ACCELERATOR)
-    yield jax.default_device(jax.local_devices(backend="cpu")[0])
-
-
-def _verdict(met: bool) -> str:
-    return "met" if met else "missed"
-
-
-def _label_row(config: ConfigDict, data: TextureSet, method: str) -> list[str]:
-    model, (images, truth) = _fit(config, data, method), data.test_mosaics(config.checked)
-    labels, figures = [], []
-    for way in _both_ways():
-        with way:
-            labels.append(np.stack([model.segment(image) for image in images]))
-            seconds = timing.warm(functools.partial(model.segment, images[0]), 3)
-        figures += [f"{100 * np.mean(labels[-1] == truth + 1):.2f}", f"{1e3 * seconds:.1f}"]
-    same = 100 * np.mean(labels[0] == labels[1])
-    return [method, *figures, f"{same:.3f}", _verdict(same >= AGREEMENT)]
-
-
-def _search_row(config: ConfigDict, data: TextureSet) -> list[str]:
-    """The searches return no labels. Accuracies differ by at most the share of labels that do."""
-    accuracies, figures = [], []
-    for way in _both_ways():
-        with way:
-            result = _search(config, data, config.checked, config.checked_every)
-        accuracies.append(100 * result.accuracies.mean(1))
-        figures += [f"{accuracies[-1][-1]:.2f}", ""]
-    same = 100 - np.abs(accuracies[0] - accuracies[1]).max()
-    return ["search", *figures, f"{same:.3f}", _verdict(same >= AGREEMENT)]
-
-
-def _speed_row(job: str, cold: float, figure: float, target: float) -> list[str]:
-    return [job, f"{cold:.1f}", f"{figure:.3g}", f"{target:g}", _verdict(figure <= target)]
-
-
-def _speed_rows(config: ConfigDict, data: TextureSet) -> list[list[str]]:
-    segmenter = _fit(config, data, "af").segmenter
-    images = jax.device_put(data.test_mosaics(config.batch)[0])
-    segment = functools.partial(jax.jit(jax.vmap(segmenter.labels)), images)
-    search = functools.partial(_search, config, data, config.search.mosaics, config.search.every)
-    size = f"{config.side}x{config.side}, {config.textures} classes"
-
-    def segment_row(job: str) -> list[str]:
-        cold, each = timing.once(segment), 1e3 * timing.warm(segment, config.repeats) / config.batch
-        return _speed_row(f"{job}, {size}, ms an image", cold, each, SEGMENT_TARGET)
-
-    rows = [segment_row("AF segmentation")]
-    first, later = timing.once(search), timing.once(search)
-    rows.append(_speed_row(f"exhaustive search, {size}, s", first, later, SEARCH_TARGET))
-    if not backend.why_no_kernels():
-        with kernels.switched(False):
-            rows.append(segment_row("AF segmentation without the kernel"))
-    return rows
+from experiments.benchmarks import devices, lstm_timings
+from experiments.common import kernels, report, runner
 
 
 def main(config: ConfigDict, workdir: Path) -> None:
-    data = _textures(config)
-    checks = {m: functools.partial(_label_row, config, data, m) for m in config.methods}
-    checks["search"] = functools.partial(_search_row, config, data)
+    data = devices.made_textures(config)
+    checks = {m: functools.partial(devices.label_row, config, data, m) for m in config.methods}
+    checks["search"] = functools.partial(devices.search_row, config, data)
     with kernels.switched(True):
         rows = [runner.step(workdir / f"check-{name}.json", job) for name, job in checks.items()]
     header = ["job", "accuracy, %", "segment, ms", "CPU: accuracy, %", "CPU: ms", "the same, %"]
-    report.write_table(workdir / "checks.md", [*header, f"at least {AGREEMENT}%"], rows)
+    report.write_table(workdir / "checks.md", [*header, f"at least {devices.AGREEMENT}%"], rows)
 
     with kernels.switched(True):
-        speeds = runner.step(workdir / "af-speed.json", lambda: _speed_rows(config, data))
+        speeds = runner.step(workdir / "af-speed.json", lambda: devices.speed_rows(config, data))
     header = ["job", "first call, s", "later call", "target on an H100", "verdict"]
     report.write_table(workdir / "af-speed.md", header, speeds)
 
-    lstm_speed.main(config.lstm, workdir / "lstm")
-    if differing := [row[0] for row in rows if row[-1] != _verdict(True)]:
+    lstm_timings.run(config.lstm, workdir / "lstm")
+    if differing := [row[0] for row in rows if row[-1] != devices.verdict_text(True)]:
         raise SystemExit(f"error: the device and the CPU disagree on {', '.join(differing)}")
 
 

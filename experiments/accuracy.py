@@ -2,29 +2,13 @@
 
 import functools
 from pathlib import Path
-from typing import Any
 
 from ml_collections import ConfigDict
 
-from experiments import report, runner
+from experiments.benchmarks.contenders import fit
+from experiments.common import report, runner
 from experiments.datasets.tasks import TASKS, Task
-from experiments.peers.forest import Forest
 from jaxtex import metrics
-
-CONTENDERS: dict[str, dict[str, Any]] = {
-    "lbp": {"method": "lbp"},
-    "af": {"method": "af"},
-    "+ more maps": {"method": "af-plus", "learn": False, "window": 31, "smoothing": 0},
-    "+ learned tables": {"method": "af-plus", "window": 31, "smoothing": 0},
-    "af-plus": {"method": "af-plus"},
-}
-
-
-def fit(task: Task, contender: str, seed: int) -> Any:
-    """A model with a `segment` method."""
-    if contender == "forest":
-        return Forest.fit(task.images, task.masks, task.ignore, task.forest_pixels, seed)
-    return task.fit(**CONTENDERS[contender], seed=seed)
 
 
 def _scores(task: Task, contender: str, seed: int) -> dict[str, list[float]]:

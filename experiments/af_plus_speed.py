@@ -8,8 +8,8 @@ import jax.monitoring
 import numpy as np
 from ml_collections import ConfigDict
 
-from experiments import report, runner, timing
-from experiments.accuracy import fit
+from experiments.benchmarks.contenders import fit
+from experiments.common import report, runner, timing
 from experiments.datasets.tasks import TASKS, Task
 
 _COMPILED = "/jax/core/compile/backend_compile_duration"

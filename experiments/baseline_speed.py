@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from experiments import report, runner, timing
+from experiments.common import report, runner, timing
 from experiments.peers import cooccurrence as patchwise
 from experiments.peers import mixtures
 from jaxtex.baselines.gmm_hmrf import gmm_hmrf

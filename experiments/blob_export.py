@@ -4,12 +4,13 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from experiments import lstm, runner
+from experiments.common import runner
+from experiments.papers.lstm import runs
 
 
 def main(config: ConfigDict, workdir: Path) -> None:
     if runner.is_writer():
-        lstm.read_set(config).export(workdir, config.mosaics, config.side)
+        runs.read_set(config).export(workdir, config.mosaics, config.side)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from experiments import report, runner, timing
+from experiments.common import report, runner, timing
 from jaxtex.data.synthetic import synthetic_textures
 from jaxtex.io.outputs import write_image
 from jaxtex.model.fitting import fit_textures

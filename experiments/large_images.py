@@ -7,7 +7,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 import jaxtex
-from experiments import report, runner, timing
+from experiments.common import report, runner, timing
 from experiments.datasets.vistex import TextureSet
 from experiments.peers.operators import OPERATORS
 

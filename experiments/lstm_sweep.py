@@ -4,17 +4,13 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from experiments import lstm, runner
-from jaxtex.data.blobs import BlobSet
-
-
-def sweep(config: ConfigDict, data: BlobSet, workdir: Path) -> dict[str, lstm.Run]:
-    return {f"h = {h}": lstm.run(config, data, workdir / f"h{h}", hidden=h) for h in config.sizes}
+from experiments.common import runner
+from experiments.papers.lstm import runs
 
 
 def main(config: ConfigDict, workdir: Path) -> None:
-    data = lstm.read_set(config)
-    lstm.write_results(config, data, workdir, sweep(config, data, workdir))
+    data = runs.read_set(config)
+    runs.write_results(config, data, workdir, runs.sweep(config, data, workdir))
 
 
 if __name__ == "__main__":

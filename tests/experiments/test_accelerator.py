@@ -4,12 +4,13 @@ import pytest
 
 from configs import accelerator as accelerator_config
 from configs import lstm_speed as lstm_config
-from experiments import accelerator, lstm_speed
+from experiments import accelerator
+from experiments.benchmarks import devices, lstm_timings
 
 
 def test_the_command_compares_the_forms_and_fails_if_they_disagree(tmp_path, monkeypatch):
     config, calls = accelerator_config.get_config("quick"), []
-    monkeypatch.setattr(lstm_speed, "main", lambda *arguments: calls.append(arguments))
+    monkeypatch.setattr(lstm_timings, "run", lambda *arguments: calls.append(arguments))
     accelerator.main(config, tmp_path)
     af, search, speeds = (
         json.loads((tmp_path / f"{name}.json").read_text())
@@ -21,6 +22,6 @@ def test_the_command_compares_the_forms_and_fails_if_they_disagree(tmp_path, mon
     assert calls == [(lstm_config.get_config("quick"), tmp_path / "lstm")]
 
     (tmp_path / "check-af.json").unlink()
-    monkeypatch.setattr(accelerator, "AGREEMENT", 101)
+    monkeypatch.setattr(devices, "AGREEMENT", 101)
     with pytest.raises(SystemExit, match=r"disagree on af$"):
         accelerator.main(config, tmp_path)

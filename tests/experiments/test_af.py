@@ -16,19 +16,17 @@ from configs import af_speed as speed_config
 from configs import large_images as large_config
 from experiments import (
     accuracy,
-    af_filters,
-    af_natural,
-    af_noise,
     af_plus_speed,
-    af_scores,
     af_speed,
     af_table,
     large_images,
-    report,
-    runner,
 )
 from experiments import af_paper as whole_paper
+from experiments.common import report, runner
 from experiments.datasets.vistex import TextureSet
+from experiments.papers.af import filters, natural, noise
+from experiments.papers.af.scores import hits, near_boundaries
+from experiments.papers.af.table import FIXED
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +49,7 @@ def cells(path):
 
 def assert_the_table_agrees_with_the_search(workdir):
     table, stages = cells(workdir / "table1.md"), cells(workdir / "stages.md")
-    assert [row[0] for row in table] == [*af_table.FIXED, "AF LH"]
+    assert [row[0] for row in table] == [*FIXED, "AF LH"]
     assert float(table[-1][3]) == pytest.approx(float(stages[-1][3]), abs=0.1)
 
 
@@ -63,7 +61,7 @@ def write_photos(folder):
     people = np.array([[{"Segmentation": ids} for ids in (truth * 0, truth * 0, truth)]])
     for part in ("images", "groundTruth"):
         (folder / part / "val").mkdir(parents=True)
-    for number in af_natural.PHOTOS.values():
+    for number in natural.PHOTOS.values():
         Image.fromarray(image).convert("RGB").save(folder / f"images/val/{number}.jpg", quality=95)
         io.savemat(folder / f"groundTruth/val/{number}.mat", {"groundTruth": people})
     return str(folder)
@@ -87,12 +85,12 @@ def test_the_whole_paper_is_reported_and_resumes(vistex, tmp_path, monkeypatch):
     operators = [jaxtex.Operator(), jaxtex.Operator(highpass=sweep["sizes"][1])]
     for key, used in ("added", operators), ("alone", operators[1:]):
         model = jaxtex.fit_textures(data.samples(), "af", operators=used, window=config.window)
-        right = af_scores.hits(config, model, data.search_mosaics(config.mosaics))
+        right = hits(config, model, data.search_mosaics(config.mosaics))
         assert sweep[key][1] == pytest.approx(100 * right.mean(), abs=0.1)
 
-    for module, name in (jaxtex, "greedy_search"), (af_filters, "Scorer"), (af_noise, "noisy"):
+    for module, name in (jaxtex, "greedy_search"), (filters, "Scorer"), (noise, "noisy"):
         monkeypatch.setattr(module, name, None)
-    monkeypatch.setattr("experiments.report.write_figure", lambda *_: None)
+    monkeypatch.setattr("experiments.common.report.write_figure", lambda *_: None)
     (tmp_path / "report.md").unlink()
     whole_paper.main(config, tmp_path)
     assert (tmp_path / "report.md").read_text() == report
@@ -107,10 +105,10 @@ def test_the_table_alone_with_all_classes(vistex, tmp_path):
 
 def test_noise_is_a_share_of_the_range_and_does_not_wrap():
     images = np.uint8([128, 255])[:, None, None] * np.ones((100, 100), np.uint8)
-    grey, white = af_noise.noisy(images, 0.1, seed=0)
+    grey, white = noise.noisy(images, 0.1, seed=0)
     assert (grey.mean(), grey.std()) == pytest.approx((128, 25.5), abs=0.6)
     assert white.min() > 128
-    np.testing.assert_array_equal(af_noise.noisy(images, 0, seed=0), images)
+    np.testing.assert_array_equal(noise.noisy(images, 0, seed=0), images)
 
 
 @pytest.mark.parametrize(
@@ -119,14 +117,14 @@ def test_noise_is_a_share_of_the_range_and_does_not_wrap():
 def test_a_patch_is_the_deepest_square_that_fits(side, expected):
     region, square = np.zeros((2, 12, 30), bool)
     region[:5] = region[:10, 20:] = square[expected] = True
-    np.testing.assert_array_equal(af_natural.deepest_square(region, side), square)
+    np.testing.assert_array_equal(natural.deepest_square(region, side), square)
 
 
 def test_photos_are_scored_outside_the_patches_and_near_boundaries():
     truth = np.repeat([[1, 2]], 20, axis=1)
-    near = af_scores.near_boundaries(truth)
+    near = near_boundaries(truth)
     assert np.flatnonzero(near).tolist() == list(range(12, 28))
-    photo = af_natural.Photo(None, truth, patches=truth * (np.arange(40) < 8))
+    photo = natural.Photo(None, truth, patches=truth * (np.arange(40) < 8))
     assert photo.accuracy(np.ones_like(truth)) == 100 * 12 / 32
     assert photo.accuracy(np.ones_like(truth), near) == 50
 

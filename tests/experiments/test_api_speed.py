@@ -4,8 +4,9 @@ import numpy as np
 
 import configs.api_speed
 import jaxtex
-from experiments import api_speed, timing
-from experiments.api import jobs
+from experiments import api_speed
+from experiments.benchmarks.api import jobs
+from experiments.common import timing
 
 
 def test_every_public_function_has_a_job():

@@ -12,6 +12,7 @@ import configs.lstm_paper
 import configs.lstm_speed
 import configs.lstm_sweep
 from experiments import blob_export, lstm, lstm_paper, lstm_speed, lstm_sweep
+from experiments.papers.lstm import sections
 from jaxtex.mdlstm.network import MDLSTM
 from jaxtex.mdlstm.recipes import Recipe
 
@@ -61,7 +62,7 @@ def test_the_papers_report_has_every_row_and_figure_and_resumes(tmp_path, monkey
     assert '"seed": 0' in text
     for name in "jaxtex.fit", "jaxtex.gmm_hmrf", "jaxtex.mdlstm.training.Trainer.step":
         monkeypatch.setattr(name, None)
-    monkeypatch.setattr("experiments.report.write_figure", lambda *_: None)
+    monkeypatch.setattr("experiments.common.report.write_figure", lambda *_: None)
     lstm_paper.main(config, tmp_path)
     assert (tmp_path / "report.md").read_text() == text
 
@@ -69,7 +70,7 @@ def test_the_papers_report_has_every_row_and_figure_and_resumes(tmp_path, monkey
 def test_data_without_physical_samples_skips_that_split_and_says_why(tmp_path):
     config = on_noise(configs.lstm_paper.get_config("quick"), tmp_path / "data")
     shutil.rmtree(tmp_path / "data/1/b")
-    *_, note = lstm_paper._unseen_sample(config, tmp_path)
+    *_, note = sections.unseen_sample(config, tmp_path)
     assert re.fullmatch("Not run: .* needs two or more subfolders in 1.", note)
 
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 import configs.lstm_speed
-from experiments import lstm_kernel
+from experiments.benchmarks import lstm_kernel
 from jaxtex.backend import SWITCH
 
 

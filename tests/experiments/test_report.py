@@ -4,8 +4,8 @@ import jax
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
-from experiments import report, runner
-from experiments.report import Heading, Picture, Table
+from experiments.common import report, runner
+from experiments.common.report import Heading, Picture, Table
 
 
 def experiment(workdir):

@@ -9,7 +9,8 @@ from ml_collections import ConfigDict
 from scipy.optimize import linear_sum_assignment
 
 import jaxtex
-from experiments import lstm, runner
+from experiments.common import runner
+from experiments.papers.lstm import runs
 from jaxtex.backend import in_parallel
 from jaxtex.data.blobs import BlobSet
 from jaxtex.data.mosaics import Stack
@@ -39,7 +40,7 @@ def _gmm_hmrf(seed: int, test: Stack, classes: int, regions: int, blur: float) -
 
 def run(config: ConfigDict, data: BlobSet, workdir: Path) -> dict[str, np.ndarray]:
     """The class indices that each method gives the test mosaics."""
-    test = lstm.mosaics(config, data, "test")
+    test = runs.mosaics(config, data, "test")
     jobs = {
         name: (method, functools.partial(_haralick, config, data, method, test[0]))
         for method, name in HARALICK.items()

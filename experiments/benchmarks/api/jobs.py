@@ -15,7 +15,7 @@ from skimage.filters.rank import windowed_histogram
 from sklearn import metrics
 
 import jaxtex
-from experiments.api.cases import Case
+from experiments.benchmarks.api.cases import Case
 from experiments.peers import cooccurrence, mixtures, plain_scan
 from experiments.peers.forest import Forest
 from experiments.peers.operators import OPERATORS

@@ -11,10 +11,11 @@ from ml_collections import ConfigDict
 from scipy import stats
 
 import jaxtex
-from experiments import af_table, report, runner
-from experiments.af_scores import COLOURS, PLAIN, hits
+from experiments.common import report, runner
+from experiments.common.report import Heading, Part, Picture, Table
 from experiments.datasets.vistex import TextureSet
-from experiments.report import Heading, Part, Picture, Table
+from experiments.papers.af import table
+from experiments.papers.af.scores import COLOURS, PLAIN, hits
 from jaxtex.progress import bars
 
 SEARCHED = "AF L", "AF H", "AF LH"
@@ -54,10 +55,10 @@ def _cells(accuracies: np.ndarray, plain: np.ndarray) -> list[str]:
 
 
 def run(
-    config: ConfigDict, data: TextureSet, searches: af_table.Searches, workdir: Path
+    config: ConfigDict, data: TextureSet, searches: table.Searches, workdir: Path
 ) -> list[Part]:
     """Writes figure5.png and noise.md."""
-    operators = {PLAIN: af_table.FIXED[PLAIN]} | {
+    operators = {PLAIN: table.FIXED[PLAIN]} | {
         name: found["operators"] for name, found in searches.items() if name in SEARCHED
     }
     methods = {

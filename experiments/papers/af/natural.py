@@ -16,11 +16,12 @@ from ml_collections import ConfigDict
 from scipy import ndimage
 
 import jaxtex
-from experiments import af_table, report, runner
-from experiments.af_scores import NEAR, PLAIN, near_boundaries
+from experiments.common import report, runner
+from experiments.common.report import Heading, Part, Picture, Table
 from experiments.datasets import bsds
 from experiments.datasets.vistex import rounded_grey
-from experiments.report import Heading, Part, Picture, Table
+from experiments.papers.af import table
+from experiments.papers.af.scores import NEAR, PLAIN, near_boundaries
 from jaxtex.plots.figures import add_legend, show_image, show_labels
 
 PHOTOS = {"pyramid": 299091, "chicks": 163085}
@@ -60,7 +61,7 @@ def read(config: ConfigDict) -> dict[str, Photo]:
 
 def _methods(config: ConfigDict) -> dict[str, dict[str, Any]]:
     af = {"method": "af", "window": config.window}
-    methods: dict = {name: af | {"operators": af_table.FIXED[name]} for name in FIXED}
+    methods: dict = {name: af | {"operators": table.FIXED[name]} for name in FIXED}
     methods["AF LHPR"] = af | {
         "candidates": jaxtex.bank()[:: config.every],
         "stages": config.stages,

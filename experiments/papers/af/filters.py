@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
 import jaxtex
-from experiments import report, runner
-from experiments.af_scores import COLOURS, PLAIN, hits, segment
+from experiments.common import report, runner
+from experiments.common.report import Heading, Part, Picture, Table
 from experiments.datasets.vistex import TextureSet
-from experiments.report import Heading, Part, Picture, Table
+from experiments.papers.af.scores import COLOURS, PLAIN, hits, segment
 from jaxtex import Operator
 from jaxtex.af.scoring import Scorer
 from jaxtex.backend import in_parallel

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from experiments import kernels, report, runner
+from experiments.common import kernels, report, runner
 from jaxtex.backend import unfit_for_kernels
 from jaxtex.data.blobs import blob_mosaics
 from jaxtex.mdlstm.network import MDLSTM

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from matplotlib.figure import Figure
 from ml_collections import ConfigDict
 
-from experiments import runner
+from experiments.common import runner
 from jaxtex.io import atomic
 from jaxtex.io.atomic import write_text
 

@@ -1,0 +1,1 @@
+"""The measurements behind the speed and accuracy benchmarks."""

@@ -1,0 +1,1 @@
+"""Waller, Nixon and Carter (2012): Accumulative Filtering (AF)."""

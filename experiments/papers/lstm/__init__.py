@@ -1,0 +1,1 @@
+"""Byeon and Breuel (2014): texture segmentation with 2D LSTM networks."""
