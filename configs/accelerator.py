@@ -8,7 +8,21 @@ see docs/accelerators.md. `quick` takes about a minute anywhere, on jobs too sma
 
 from ml_collections import ConfigDict
 
-from configs import lstm_speed
+from configs import Variants, lstm_speed, with_variants
+
+VARIANTS: Variants = {
+    "quick": {
+        "side": 64,
+        "textures": 6,
+        "batch": 2,
+        "repeats": 1,
+        "methods": ("af",),
+        "checked": 2,
+        "checked_every": 130,
+        "search": {"mosaics": 2, "every": 130, "stages": 2, "window": 35},
+        "lstm": lstm_speed.get_config("quick").to_dict(),
+    }
+}
 
 
 def get_config(variant: str = "") -> ConfigDict:
@@ -18,15 +32,9 @@ def get_config(variant: str = "") -> ConfigDict:
     config.window = 31
     config.batch = 32
     config.repeats = 20
-    config.methods = ("af", "af-plus", "haralick-gray", "mdlstm")  # Checked against the CPU,
-    config.checked = 4  # on this many mosaics. So is a small search,
-    config.checked_every = 40  # over every n-th candidate.
+    config.methods = ("af", "af-plus", "haralick-gray", "mdlstm")  # Checked against the CPU.
+    config.checked = 4  # How many mosaics each check uses.
+    config.checked_every = 40  # The search that is checked tries every n-th candidate.
     config.search = ConfigDict({"mosaics": 50, "every": 1, "stages": 10, "window": 65})
-    config.lstm = lstm_speed.get_config("quick" if variant == "quick" else "accelerator")
-    if variant == "quick":
-        config.update(side=64, textures=6, batch=2, repeats=1, methods=("af",))
-        config.update(checked=2, checked_every=130)
-        config.search.update(mosaics=2, every=130, stages=2, window=35)
-    elif variant:
-        raise ValueError(f"no variant {variant!r}; the only one is quick")
-    return config
+    config.lstm = lstm_speed.get_config("accelerator")
+    return with_variants(config, variant, VARIANTS)

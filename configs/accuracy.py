@@ -8,10 +8,9 @@ three changes of af-plus one by one, and `quick` takes seconds.
 
 from ml_collections import ConfigDict
 
-from configs import data_path
+from configs import Variants, data_path, with_variants
 
-VARIANTS: dict[str, dict] = {
-    "": {},
+VARIANTS: Variants = {
     "ablation": {
         "tasks": ("vistex",),
         "contenders": ("af", "+ more maps", "+ learned tables", "af-plus"),
@@ -40,6 +39,5 @@ def get_config(variant: str = "") -> ConfigDict:
     config.kth = data_path("KTH-TIPS2-a")
     config.kth_every = 1  # Trains on every n-th sample.
     config.blob_mosaics = 630
-    config.forest_pixels = 4000  # For each class of samples.
-    config.update(VARIANTS[variant])
-    return config
+    config.forest_pixels = 4000  # The forest's training pixels for each class of samples.
+    return with_variants(config, variant, VARIANTS)

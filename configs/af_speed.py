@@ -7,15 +7,16 @@ About 5 minutes on 2 CPU cores. The variant `quick` takes seconds.
 
 from ml_collections import ConfigDict
 
-from configs import af_paper
+from configs import Variants, af_paper, with_variants
+
+VARIANTS: Variants = {"quick": {"sides": (64,), "windows": (31,), "small_every": 100}}
 
 
 def get_config(variant: str = "") -> ConfigDict:
     paper = af_paper.get_config(variant)
     kept = "data", "seed", "textures", "mosaics", "window", "every", "stages", "leaders"
     config = ConfigDict({name: paper[name] for name in kept})
-    quick = variant == "quick"
-    config.sides = (64,) if quick else (512, 2048)
-    config.windows = (31,) if quick else (17, 31, 65)
-    config.small_every = 100 if quick else 9  # The bank on which screening is checked.
-    return config
+    config.sides = (512, 2048)
+    config.windows = (17, 31, 65)
+    config.small_every = 9  # The screened and exhaustive searches compare on every n-th candidate.
+    return with_variants(config, variant, VARIANTS, inherited=af_paper.VARIANTS)

@@ -8,7 +8,10 @@ times `import jax`, and the huge one in under 4 GB.
 
 from ml_collections import ConfigDict
 
+from configs import Variants, with_variants
 from jaxtex.model.registry import DEFAULT_METHOD
+
+VARIANTS: Variants = {"quick": {"method": "lbp", "runs": 1, "images": 1, "huge_sides": ()}}
 
 
 def get_config(variant: str = "") -> ConfigDict:
@@ -17,11 +20,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.method = DEFAULT_METHOD
     config.runs = 4
     config.images = 200
-    config.sides = (200, 600)
+    config.sides = (200, 600)  # The range of the heights and widths of those images.
     config.huge_sides = (10_000,)
     config.outputs = ("--overlay", "--probabilities", "--uncertainty")
-    if variant == "quick":
-        config.update(method="lbp", runs=1, images=1, huge_sides=())
-    elif variant:
-        raise ValueError(f"no variant {variant!r}; there is only quick")
-    return config
+    return with_variants(config, variant, VARIANTS)

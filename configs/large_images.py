@@ -8,11 +8,10 @@ takes seconds.
 
 from ml_collections import ConfigDict
 
-from configs import data_path
+from configs import Variants, data_path, with_variants
 from jaxtex.model.registry import DEFAULT_METHOD
 
-VARIANTS: dict[str, dict] = {
-    "": {},
+VARIANTS: Variants = {
     "af": {"method": "af"},
     "quick": {"method": "lbp", "textures": 4, "sides": (64,), "tiled_side": 64},
 }
@@ -26,7 +25,6 @@ def get_config(variant: str = "") -> ConfigDict:
     config.mosaics = 50
     config.method = DEFAULT_METHOD
     config.sides = (1000, 10_000)
-    config.tiled_side = 2000
+    config.tiled_side = 2000  # The image on which tiled labels are compared with untiled ones.
     config.memories = (2**26, 2**29)
-    config.update(VARIANTS[variant])
-    return config
+    return with_variants(config, variant, VARIANTS)

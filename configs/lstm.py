@@ -18,11 +18,11 @@ import dataclasses
 
 from ml_collections import ConfigDict, config_dict
 
-from configs import data_path
+from configs import Variants, data_path, with_variants
 from jaxtex.mdlstm.network import MDLSTM
 from jaxtex.mdlstm.recipes import PAPER_NETWORK, PAPER_RECIPE, Recipe
 
-VARIANTS: dict[str, dict] = {
+VARIANTS: Variants = {
     "paper": {
         "network": PAPER_NETWORK,
         "recipe": dataclasses.asdict(PAPER_RECIPE),
@@ -52,19 +52,15 @@ def get_config(variant: str = "") -> ConfigDict:
     config.data = data_path("KTH-TIPS2-a")
     config.kth = True  # False takes any folder with a file or a folder for each class.
     config.split = "paper"
-    config.seed = 0  # Of the split and the mosaics. The recipe has its own.
+    config.seed = 0  # Seeds the split and the mosaics. Training has its own seed in `recipe`.
     config.side = 100
     config.mosaics = {"training": 4000, "validation": 96, "test": 630}
     config.fresh = False
     config.flips = False
-    config.keep_best = True  # By the validation loss. False tests the last weights.
+    config.keep_best = True  # Tests the weights of lowest validation loss, not the last ones.
     config.whiten = True  # False only standardises each channel.
-    own = set(MDLSTM.__annotations__) - {"classes", "parent", "name"}
-    config.network = {name: getattr(MDLSTM(), name) for name in own}
+    fields = set(MDLSTM.__annotations__) - {"classes", "parent", "name"}
+    config.network = {name: getattr(MDLSTM(), name) for name in fields}
     config.network.gate_clip = config_dict.placeholder(float)
     config.recipe = dataclasses.asdict(Recipe())
-    for name in filter(None, variant.split(",")):
-        if name not in VARIANTS:
-            raise ValueError(f"no variant {name!r}; choose from {', '.join(VARIANTS)}")
-        config.update(VARIANTS[name])
-    return config
+    return with_variants(config, variant, VARIANTS)

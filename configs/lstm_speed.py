@@ -9,6 +9,25 @@ seconds.
 
 from ml_collections import ConfigDict
 
+from configs import Variants, with_variants
+
+VARIANTS: Variants = {
+    "accelerator": {
+        "cases": tuple((hidden, batch) for batch in (32, 1) for hidden in (30, 10, 50, 80)),
+        "large_side": 0,
+        "repeats": 5,
+        "calls": 10,
+    },
+    "quick": {
+        "cases": ((2, 2),),
+        "side": 8,
+        "large_side": 16,
+        "repeats": 1,
+        "training_steps": 4,
+        "other_networks": (),
+    },
+}
+
 
 def get_config(variant: str = "") -> ConfigDict:
     config = ConfigDict()
@@ -16,16 +35,9 @@ def get_config(variant: str = "") -> ConfigDict:
     config.side = 100
     config.large_side = 1024  # 0 leaves the large image out.
     config.repeats = 3
-    config.calls = 1  # In one timing, back to back as in a training loop.
-    # The kernel must also match the scan in these, at the first case's sizes.
+    config.calls = 1  # How many calls one timing makes back to back, as a training loop does.
+    # The kernel must also match the scan after this many training steps, and on these other
+    # networks. Both checks use the first case's hidden size and batch.
     config.training_steps = 400
     config.other_networks = ({"cell": "leifert"}, {"gate_clip": 1.0}, {"layers": 2, "width": 64})
-    if variant == "accelerator":
-        cases = tuple((hidden, batch) for batch in (32, 1) for hidden in (30, 10, 50, 80))
-        config.update(cases=cases, large_side=0, repeats=5, calls=10)
-    elif variant == "quick":
-        config.update(cases=((2, 2),), side=8, large_side=16, repeats=1)
-        config.update(training_steps=4, other_networks=())
-    elif variant:
-        raise ValueError(f"no variant {variant!r}; choose accelerator or quick")
-    return config
+    return with_variants(config, variant, VARIANTS)
