@@ -129,7 +129,7 @@ def test_classes_limit_the_choice(jaxtex, refusal, model):
     for wanted in ("grain", "2"):
         jaxtex(f"segment m.npz a.png --out o --classes {wanted}")
         assert (read_labels("o/a.png") == 2).all()
-    assert "no sand" in refusal("segment m.npz a.png --out o --classes sand")
+    assert "no class sand" in refusal("segment m.npz a.png --out o --classes sand")
 
 
 @pytest.mark.parametrize("options", ["", " --uncertainty"])

@@ -12,6 +12,7 @@ from experiments.common import timing
 def test_every_public_function_has_a_job():
     timed = {*jobs.FUNCTIONS, *re.findall(r"\w+", " ".join(jobs.model_jobs("af-plus", {})))}
     no_work = {"METHODS", "CodeMap", "InputError", "Model", "Operator"}
+    no_work |= {"Segmenter", "GlobalSegmenter"}  # Abstract classes.
     assert set(jaxtex.__all__) - timed == no_work
 
 
