@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from jaxtex.errors import InputError
 
-_CHUNK = 2**22
+_CHUNK = 2**22  # Pixels counted at once, which bounds the temporary arrays.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Confusion:
 
     @property
     def matrix(self) -> Int[np.ndarray, "K K"]:
-        """The counts, with a row for each true id and a column for each predicted one."""
+        """(K, K) counts, with true ids in rows and predicted ids in columns, ordered as `ids`."""
         ids = self.ids
         return np.array([[self.pairs[true, guess] for guess in ids] for true in ids], np.int64)
 
@@ -64,7 +64,18 @@ class Confusion:
 
 
 def confusion(predicted: ArrayLike, truth: ArrayLike, *, ignore: int | None = None) -> Confusion:
-    """Counts how each true id was labelled, leaving out pixels whose truth is `ignore`.
+    """Counts how often each true id was given each predicted id.
+
+    Args:
+      predicted: whole numbers, in an array of any shape.
+      truth: whole numbers, in an array of the same shape.
+      ignore: a true value whose pixels are not scored. By default, all pixels are.
+
+    Returns:
+      The counts, with `matrix`, `ids` and the scores. Add two to pool their images.
+
+    Raises:
+      InputError: if the shapes differ.
 
     >>> confusion([1, 1, 7], [1, 7, 7]).matrix.tolist()
     [[1, 0], [1, 1]]
@@ -86,7 +97,18 @@ def confusion(predicted: ArrayLike, truth: ArrayLike, *, ignore: int | None = No
 
 
 def accuracy(predicted: ArrayLike, truth: ArrayLike, *, ignore: int | None = None) -> float:
-    """The share of pixels that are right.
+    """The share of pixels whose predicted id is the true one.
+
+    Args:
+      predicted: whole numbers, in an array of any shape.
+      truth: whole numbers, in an array of the same shape.
+      ignore: a true value whose pixels are not scored. By default, all pixels are.
+
+    Returns:
+      A number in 0..1.
+
+    Raises:
+      InputError: if the shapes differ, or there is no pixel to score.
 
     >>> accuracy([1, 2, 2, 2], [1, 1, 2, 0], ignore=0)
     0.6666666666666666
@@ -95,28 +117,59 @@ def accuracy(predicted: ArrayLike, truth: ArrayLike, *, ignore: int | None = Non
 
 
 def iou(predicted: ArrayLike, truth: ArrayLike, *, ignore: int | None = None) -> dict[int, float]:
-    """Intersection over union for each id that is true or predicted somewhere."""
+    """Each class's intersection over union: of its predicted pixels and its true ones.
+
+    Args:
+      predicted: whole numbers, in an array of any shape.
+      truth: whole numbers, in an array of the same shape.
+      ignore: a true value whose pixels are not scored. By default, all pixels are.
+
+    Returns:
+      A number in 0..1 for each id that is true or predicted at a scored pixel.
+
+    Raises:
+      InputError: if the shapes differ.
+    """
     return confusion(predicted, truth, ignore=ignore).iou
 
 
 def mean_iou(predicted: ArrayLike, truth: ArrayLike, *, ignore: int | None = None) -> float:
-    """The mean of `iou`."""
+    """The mean of `iou` over the classes, in which small and large ones count equally.
+
+    Args:
+      predicted: whole numbers, in an array of any shape.
+      truth: whole numbers, in an array of the same shape.
+      ignore: a true value whose pixels are not scored. By default, all pixels are.
+
+    Returns:
+      A number in 0..1, or NaN if there is no pixel to score.
+
+    Raises:
+      InputError: if the shapes differ.
+    """
     return confusion(predicted, truth, ignore=ignore).mean_iou
 
 
 def area_quality(
     predicted: ArrayLike, truth: ArrayLike, *, by: Literal["label", "component"] = "label"
 ) -> float:
-    """The area-based quality of one image's segmentation, in 0..1 (Byeon and Breuel, 2014).
+    """The area-based quality of one image's segmentation (Byeon and Breuel, 2014).
 
-    From large to small, each predicted region takes the free true region that it overlaps most.
-    The score is the share of the image in those overlaps. It ignores which id a region has, so a
-    constant prediction scores the share of the largest true region.
+    From the largest to the smallest, each predicted region is matched with the true region that it
+    overlaps most, among those not yet matched. The score is the share of the image in those
+    overlaps. It ignores which id a region has, so a constant prediction scores the share of the
+    largest true region.
 
     Args:
       predicted: (H, W) labels.
       truth: (H, W) labels.
       by: whether a region is all the pixels of a label, or one 4-connected component of them.
+
+    Returns:
+      A number in 0..1.
+
+    Raises:
+      InputError: if the two are not (H, W) arrays of one size, or `by` is neither choice.
 
     >>> area_quality([[5, 5, 5, 9]], [[1, 1, 2, 2]])
     0.75

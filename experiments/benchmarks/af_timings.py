@@ -26,7 +26,8 @@ def _row(job: str, cold: float, ours: float, theirs: float) -> Row:
     ]
 
 
-def _race(job: str, ours: Callable, theirs: Callable, repeats: int) -> Row:
+def _timed_row(job: str, ours: Callable, theirs: Callable, repeats: int) -> Row:
+    """Times our call and the peer's, as a row of the table."""
     return _row(
         job, timing.once(ours), timing.warm(ours, 10 * repeats), timing.warm(theirs, repeats)
     )
@@ -37,11 +38,12 @@ def _mosaic(data: TextureSet, side: int) -> np.ndarray:
 
 
 def image_rows(config: ConfigDict, data: TextureSet, side: int) -> list[Row]:
+    """Times LBP and segmentation on a square image, beside scikit-image and OpenCV."""
     image = _mosaic(data, side)
     rows, repeats = [], 5 if side <= 512 else 1
     for points, radius in ((8, 1.0), (24, 3.0)):
         rows.append(
-            _race(
+            _timed_row(
                 f"lbp_riu2 ({points}, {radius:g}), {side}x{side}",
                 functools.partial(jaxtex.lbp_riu2, image, points, radius),
                 functools.partial(local_binary_pattern, image, points, radius, "uniform"),
@@ -51,7 +53,7 @@ def image_rows(config: ConfigDict, data: TextureSet, side: int) -> list[Row]:
     for window in config.windows:
         model = jaxtex.fit_textures(data.samples(), "af", operators=OPERATORS, window=window)
         rows.append(
-            _race(
+            _timed_row(
                 f"segment, window {window}, {side}x{side}",
                 functools.partial(model.segment, image),
                 functools.partial(peer.skimage_opencv(image.shape, config.textures, window), image),
@@ -62,7 +64,7 @@ def image_rows(config: ConfigDict, data: TextureSet, side: int) -> list[Row]:
 
 
 def slider_rows(data: TextureSet, side: int) -> list[Row]:
-    """Each move filters with a new size, and brings the code map to NumPy."""
+    """Times a notebook's slider: each move filters with a new size and fetches the code map."""
     image = _mosaic(data, side)
 
     def row(kind: str) -> Row:
@@ -78,6 +80,7 @@ def slider_rows(data: TextureSet, side: int) -> list[Row]:
 
 
 def search_accuracy(config: ConfigDict, data: TextureSet, every: int, leaders: int) -> float:
+    """Searches every n-th candidate, and returns the last stage's accuracy in per cent."""
     result = jaxtex.greedy_search(
         data.training(),
         data.search_mosaics(config.mosaics),
@@ -91,9 +94,10 @@ def search_accuracy(config: ConfigDict, data: TextureSet, every: int, leaders: i
 
 
 def search_rows(config: ConfigDict, data: TextureSet) -> list[Row]:
-    """Ours is one whole search, compiling included. The peer's is scaled from a sample.
+    """Times one whole search, compiling included, beside an estimate for the peer.
 
-    The peer has every code map cached. In the second row it keeps the chosen operators' costs too.
+    The peer's time is that of one trial, multiplied by the number of trials. It has every code map
+    cached. In the second row it also keeps the summed costs of the operators already chosen.
     """
     ours = timing.once(lambda: search_accuracy(config, data, config.every, config.leaders))
     peak = timing.peak_bytes() / 1e9

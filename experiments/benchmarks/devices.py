@@ -17,13 +17,13 @@ from jaxtex import backend
 from jaxtex.af.search import SearchResult
 from jaxtex.data.mosaics import quarters
 
-AGREEMENT = 99.9  # Per cent of the pixels.
+AGREEMENT = 99.9  # The least per cent of pixels that the device and the CPU must label alike.
 SEGMENT_TARGET = 0.2  # Milliseconds an image.
 SEARCH_TARGET = 15.0  # Seconds.
 
 
 def made_textures(config: ConfigDict) -> TextureSet:
-    """The made textures, then magnified ones, until there are enough classes."""
+    """`config.textures` synthetic textures: the six made ones, then magnified copies of them."""
     side, made = config.side, list(jaxtex.synthetic_textures(config.side).values())
     images = [
         ndimage.zoom(made[k % len(made)], 1.25 ** (k // len(made)), order=1)[:side, :side]
@@ -52,8 +52,11 @@ def _search(config: ConfigDict, data: TextureSet, mosaics: int, every: int) -> S
     )
 
 
-def _both_ways() -> Iterator[contextlib.AbstractContextManager]:
-    """The device, then the CPU. Where they are the same, the two still differ in their forms."""
+def _device_then_cpu() -> Iterator[contextlib.AbstractContextManager]:
+    """Yields a context that runs jobs on the device, and then one that runs them on the CPU.
+
+    The first forces the code paths meant for accelerators, so the two differ even with only a CPU.
+    """
     yield backend.forced(backend.ACCELERATOR)
     yield jax.default_device(jax.local_devices(backend="cpu")[0])
 
@@ -63,10 +66,11 @@ def verdict_text(met: bool) -> str:
 
 
 def label_row(config: ConfigDict, data: TextureSet, method: str) -> list[str]:
+    """A method's accuracy and time on the device and on the CPU, and how many labels agree."""
     model, (images, truth) = _fit(config, data, method), data.test_mosaics(config.checked)
     labels, figures = [], []
-    for way in _both_ways():
-        with way:
+    for context in _device_then_cpu():
+        with context:
             labels.append(np.stack([model.segment(image) for image in images]))
             seconds = timing.warm(functools.partial(model.segment, images[0]), 3)
         figures += [f"{100 * np.mean(labels[-1] == truth + 1):.2f}", f"{1e3 * seconds:.1f}"]
@@ -75,10 +79,14 @@ def label_row(config: ConfigDict, data: TextureSet, method: str) -> list[str]:
 
 
 def search_row(config: ConfigDict, data: TextureSet) -> list[str]:
-    """The searches return no labels. Accuracies differ by at most the share of labels that do."""
+    """The search's accuracy on the device and on the CPU, and how well the two agree.
+
+    A search returns no labels, so agreement is 100 less the largest gap in accuracy at any stage.
+    The gap is at most the share of labels that differ.
+    """
     accuracies, figures = [], []
-    for way in _both_ways():
-        with way:
+    for context in _device_then_cpu():
+        with context:
             result = _search(config, data, config.checked, config.checked_every)
         accuracies.append(100 * result.accuracies.mean(1))
         figures += [f"{accuracies[-1][-1]:.2f}", ""]
@@ -91,6 +99,7 @@ def _speed_row(job: str, cold: float, figure: float, target: float) -> list[str]
 
 
 def speed_rows(config: ConfigDict, data: TextureSet) -> list[list[str]]:
+    """The times of AF's segmentation and of its exhaustive search, beside their targets."""
     segmenter = _fit(config, data, "af").segmenter
     images = jax.device_put(data.test_mosaics(config.batch)[0])
     segment = functools.partial(jax.jit(jax.vmap(segmenter.labels)), images)

@@ -22,6 +22,7 @@ Timings = dict[str, list[float]]  # For each job, ms an image: the plain scan's 
 
 
 def _scan_and_kernel(compute: Callable[[], Any]) -> Iterator[Any]:
+    """Yields the result of `compute` with the kernel off, and then with it on."""
     for on in (False, True):
         with kernels.switched(on):
             result = jax.device_get(compute())
@@ -41,12 +42,15 @@ def _errors(network: MDLSTM, batch: int, side: int) -> list[float]:
     with jax.default_matmul_precision("highest"):
         both = _scan_and_kernel(lambda: jax.jit(results)(params, images, labels))
         errors = jax.tree.map(lambda a, b: np.linalg.norm(b - a) / np.linalg.norm(a), *both)
-    # No error at all would mean that the scan ran twice.
+    # An error of exactly 0 means that the kernel did not run. As NaN, it misses the target.
     return [float(np.max(jax.tree.leaves(part))) or np.nan for part in errors]
 
 
 def _training_gaps(config: ConfigDict) -> list[float]:
-    """How far apart two runs end, on mosaics of noise whose classes differ slightly in colour."""
+    """The gaps in final loss and accuracy between training with the scan and with the kernel.
+
+    The data are mosaics of noise whose classes differ slightly in colour.
+    """
     (hidden, batch), steps, rng = config.cases[0], config.training_steps, np.random.default_rng(0)
     colours = rng.normal(0, 0.5, (MDLSTM.classes, 3))
     samples = [[rng.normal(colour, 1, (256, 256, 3)).astype("f4")] for colour in colours]

@@ -53,20 +53,20 @@ def _calls(hidden: int, batch: int, side: int) -> Calls:
     }
 
 
-def _figures(config: ConfigDict, hidden: int, batch: int, kernel: bool) -> dict[str, list[float]]:
-    """For each job, the ms an image of its three calls, and then their first calls' seconds."""
+def _measure(config: ConfigDict, hidden: int, batch: int, kernel: bool) -> dict[str, list[float]]:
+    """For each job: its three calls' ms per image, then the seconds of each one's first call."""
 
     def seconds_per_call(call: Callable[[], Any]) -> float:
         return timing.once(lambda: [call() for _ in range(config.calls)]) / config.calls
 
-    figures = {}
+    times = {}
     with kernels.switched(kernel):
         for job, calls in _calls(hidden, batch, config.side).items():
             cold = [timing.once(call) for call in calls]
-            # In turns, so that a change in the machine's load falls on all alike.
+            # The calls take turns, so that a change in the machine's load affects all equally.
             seconds = [[seconds_per_call(call) for call in calls] for _ in range(config.repeats)]
-            figures[job] = [*(1000 * np.median(seconds, 0) / batch), *cold]
-    return figures
+            times[job] = [*(1000 * np.median(seconds, 0) / batch), *cold]
+    return times
 
 
 def _segment_large(side: int, path: Path) -> list[object]:
@@ -88,13 +88,17 @@ def _large_row(side: int, workdir: Path) -> list[object]:
 def run(config: ConfigDict, workdir: Path) -> None:
     """Writes speed.md for the scan, kernel.md for the fused kernel, and large.md."""
 
-    def figures(hidden: int, batch: int, kernel: bool) -> dict[str, list[float]]:
+    def times(hidden: int, batch: int, kernel: bool) -> dict[str, list[float]]:
         name = f"{'kernel' if kernel else 'scan'}-h{hidden}-batch{batch}.json"
-        return runner.step(workdir / name, lambda: _figures(config, hidden, batch, kernel))
+        return runner.step(workdir / name, lambda: _measure(config, hidden, batch, kernel))
 
-    def judged(hidden: int, batch: int, kernel: bool) -> lstm_kernel.Timings:
-        """A whole training step; and inference that, like the plain scan's, stays on the device."""
-        each = figures(hidden, batch, kernel).items()
+    def target_timings(hidden: int, batch: int, kernel: bool) -> lstm_kernel.Timings:
+        """The times that the kernel's targets are checked against.
+
+        For training that is a whole step. For inference it is the call under one `jit`, which
+        leaves its result on the device as the plain scan does.
+        """
+        each = times(hidden, batch, kernel).items()
         return {job: [ms[0], ms[2 if job == "inference" else 1]] for job, ms in each}
 
     if config.large_side:
@@ -103,10 +107,10 @@ def run(config: ConfigDict, workdir: Path) -> None:
         report.write_table(workdir / "large.md", header, [large])
     rows = []
     for hidden, batch in config.cases:
-        for job, (plain, ours, pure, *cold) in figures(hidden, batch, False).items():
+        for job, (plain, ours, pure, *cold) in times(hidden, batch, False).items():
             cells = plain, ours, plain / ours, pure, *cold[:2]
             rows.append([job, hidden, batch, *(f"{cell:.3g}" for cell in cells)])
     header = ["job", "h", "batch", "plain scan, ms an image", "jaxtex", "ratio", "under one jit"]
     header += ["first call: plain scan, s", "jaxtex"]
     report.write_table(workdir / "speed.md", header, rows)
-    lstm_kernel.write_targets(config, workdir, judged)
+    lstm_kernel.write_targets(config, workdir, target_timings)

@@ -12,7 +12,10 @@ from jaxtex.backend import SWITCH
 
 @contextlib.contextmanager
 def switched(on: bool) -> Iterator[None]:
-    """Turns them on or off. The switch is read while tracing, so all traces are dropped."""
+    """Turns the fused kernels on or off inside the block.
+
+    JAX's caches are cleared first, because the switch is read only while a function is traced.
+    """
     jax.clear_caches()
     with mock.patch.dict(os.environ, {SWITCH: str(int(on))}):
         yield

@@ -35,15 +35,15 @@ class Picture(NamedTuple):
 Part = Heading | Table | Picture | str
 
 
-def plain(text: object) -> str:
-    """One line of Markdown that shows `text` as it is."""
+def escaped(text: object) -> str:
+    """Escapes text as one line of Markdown, so that none of it is read as markup."""
     return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(str(text).split()))
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Writes and prints a Markdown table, whose cells stay plain text."""
     lines = [header, ["---"] * len(header), *rows]
-    text = "".join(f"| {' | '.join(map(plain, cells))} |\n" for cells in lines)
+    text = "".join(f"| {' | '.join(map(escaped, cells))} |\n" for cells in lines)
     if runner.is_writer():
         write_text(path, text)
         print(text)
@@ -57,13 +57,13 @@ def write_figure(path: Path, figure: Figure) -> None:
 def _markdown(part: Part, workdir: Path) -> str:
     match part:
         case Heading(text):
-            return f"## {plain(text)}"
+            return f"## {escaped(text)}"
         case Table(file):
             return (workdir / file).read_text(encoding="utf-8").strip()
         case Picture(file, caption):
-            return f"![{plain(file)}]({quote(file)})\n\n*{plain(caption)}*"
+            return f"![{escaped(file)}]({quote(file)})\n\n*{escaped(caption)}*"
         case str():
-            return plain(part)
+            return escaped(part)
     assert_never(part)
 
 
@@ -72,9 +72,9 @@ def write(config: ConfigDict, workdir: Path, title: str, parts: Iterable[Part]) 
     if not runner.is_writer():
         return
     blocks = [
-        f"# {plain(title)}",
+        f"# {escaped(title)}",
         *(_markdown(part, workdir) for part in [*parts, Heading("The run")]),
-        f"```json\n{json.dumps(runner.facts(config), indent=2)}\n```",
+        f"```json\n{json.dumps(runner.run_record(config), indent=2)}\n```",
     ]
     write_text(workdir / "report.md", "\n\n".join(blocks) + "\n")
     print(f"Wrote {workdir / 'report.md'}")

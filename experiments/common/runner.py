@@ -52,8 +52,8 @@ def is_writer() -> bool:
     return jax.process_index() == 0
 
 
-def facts(config: ConfigDict) -> dict[str, Any]:
-    """What it takes to repeat a run: the config with its seeds, the hardware and the versions."""
+def run_record(config: ConfigDict) -> dict[str, Any]:
+    """All that is needed to repeat a run: the config with its seeds, the hardware and versions."""
     return {
         "config": json.loads(config.to_json_best_effort()),
         "device": f"{jax.device_count()} x {jax.devices()[0].device_kind}",
@@ -65,7 +65,7 @@ def facts(config: ConfigDict) -> dict[str, Any]:
 
 def record(config: ConfigDict, workdir: Path) -> None:
     """Writes run.json, and refuses to mix the results of two configs in one folder."""
-    path, now = workdir / "run.json", facts(config)
+    path, now = workdir / "run.json", run_record(config)
     has_results = any(entry != path for entry in workdir.glob("[!.]*"))
     if path.exists() and has_results and json.loads(path.read_text())["config"] != now["config"]:
         raise InputError(f"{workdir} holds a run with another config; choose a new --workdir")

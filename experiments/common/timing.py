@@ -32,7 +32,7 @@ def warm(function: Callable[[], object], repeats: int = 5) -> float:
     return statistics.median(once(function) for _ in range(repeats))
 
 
-def within(function: Callable[[], object], seconds: float) -> float:
+def median_over(function: Callable[[], object], seconds: float) -> float:
     """The median seconds of as many calls as it takes to fill `seconds`."""
     times = [once(function)]
     while sum(times) < seconds:
@@ -53,7 +53,7 @@ class PeakMemory:
     """After its `with` block, `added` is the most bytes that the process had gained in it."""
 
     def __enter__(self) -> Self:
-        ctypes.CDLL(None).malloc_trim(0)  # Or the block would reuse freed memory unseen.
+        ctypes.CDLL(None).malloc_trim(0)  # Returns freed memory, whose reuse would not be counted.
         Path("/proc/self/clear_refs").write_text("5")  # Resets the high-water mark.
         self._before = _bytes(_STATUS.read_text(), "VmRSS")
         return self

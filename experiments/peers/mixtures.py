@@ -10,12 +10,12 @@ from sklearn.mixture import GaussianMixture
 from jaxtex.baselines.gmm_hmrf import KMEANS_STEPS
 
 _COMPONENTS = 3
+_EM_STEPS = 20
+_MAP_STEPS = 20
 _MIXTURE_STEPS = 5
 
 
-def gmm_hmrf(
-    image: np.ndarray, regions: int = 3, start: np.ndarray | None = None, steps: int = 20
-) -> np.ndarray:
+def gmm_hmrf(image: np.ndarray, regions: int = 3, start: np.ndarray | None = None) -> np.ndarray:
     """Segments an (H, W, 3) image in 0..255, from k-means or from the labels `start`."""
     colours = image.reshape(-1, 3).astype(np.float64)
     if start is None:
@@ -23,14 +23,14 @@ def gmm_hmrf(
         start = kmeans.fit_predict(colours).reshape(image.shape[:2])
     labels = start
     mixtures = [_first_mixture(colours[labels.ravel() == k]) for k in range(regions)]
-    for _ in range(steps):
+    for _ in range(_EM_STEPS):
         costs = np.full((regions, *labels.shape), np.inf)
         for k, mixture in enumerate(mixtures):
             if len(members := colours[labels.ravel() == k]) >= _COMPONENTS:
                 with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                     mixture.fit(members)
                 costs[k] = _energy(mixture, colours).reshape(labels.shape)
-        for _ in range(steps):
+        for _ in range(_MAP_STEPS):
             members = labels == np.arange(regions)[:, None, None]
             m = np.pad(members.astype(np.int8), [(0, 0), (1, 1), (1, 1)])
             agreeing = m[:, :-2, 1:-1] + m[:, 2:, 1:-1] + m[:, 1:-1, :-2] + m[:, 1:-1, 2:]

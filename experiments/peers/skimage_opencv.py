@@ -19,8 +19,8 @@ def skimage_opencv(shape: tuple[int, int], classes: int = 30, window: int = 31) 
 
     def segment(image: np.ndarray) -> np.ndarray:
         spectrum = scipy.fft.rfft2(image.astype("f4"))
-        bands = [image, *scipy.fft.irfft2(spectrum * masks, shape, workers=-1)]
-        codes = (local_binary_pattern(band, 8, 1, "uniform").astype("u1") for band in bands)
+        filtered = [image, *scipy.fft.irfft2(spectrum * masks, shape, workers=-1)]
+        codes = (local_binary_pattern(one, 8, 1, "uniform").astype("u1") for one in filtered)
         cost: Any = sum(table.take(code, axis=0) for table, code in zip(tables, codes, strict=True))
         return _cheapest(cost, window)
 

@@ -11,12 +11,12 @@ from jaxtex.cli.console import USER_ERRORS, complain
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command line, and returns its exit status."""
     args = parser().parse_args(argv)
-    # Their remarks on files that they read all the same would bury our one line.
+    # The decoders warn about oddities in files that they can read. That would hide our messages.
     for decoder in ("tifffile", "imagecodecs"):
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
     try:
         return importlib.import_module(f"jaxtex.cli.{args.command}").run(args)
-    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+    except BrokenPipeError:  # The reader of our output, such as `head`, has closed it.
         return 141
     except USER_ERRORS as error:
         complain(error)

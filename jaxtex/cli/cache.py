@@ -13,5 +13,5 @@ def keep_compilations() -> None:
         caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         jax.config.update("jax_compilation_cache_dir", str(caches / "jaxtex"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    # A cache that is read-only or damaged costs only time.
+    # With a read-only or damaged cache, JAX just compiles again, so its warning is not needed.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")

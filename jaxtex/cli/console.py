@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 def file_bar(files: Collection[T], description: str) -> Iterable[T]:
-    """A progress bar, unless it would only clutter a short job's log or its one-line error."""
+    """A progress bar over files. It is shown from 2 files on a terminal, and from 10 in a log."""
     shown = len(files) >= (2 if sys.stderr.isatty() else _MANY_FILES)
     return tqdm(files, description, unit="file", mininterval=0.5, disable=not shown)
 

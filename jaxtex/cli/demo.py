@@ -16,14 +16,14 @@ from jaxtex.errors import InputError, naming
 from jaxtex.io.atomic import write_figure
 from jaxtex.io.folders import texture_files
 from jaxtex.io.images import read_image
-from jaxtex.io.outputs import is_result, write_as_fits, write_labels
+from jaxtex.io.outputs import is_result, write_labels, write_png_or_tiff
 from jaxtex.metrics import accuracy
 from jaxtex.model.intensities import IntensityRange, as_image
 from jaxtex.plots.figures import comparison
 
 _HEIGHT, _WIDTH = 256, 512
 _REGIONS = 6
-_FILES_PER_CLASS = 8
+_FILES_PER_CLASS = 8  # The most files that are read for one class.
 
 
 def run(args: argparse.Namespace) -> int:
@@ -35,7 +35,7 @@ def run(args: argparse.Namespace) -> int:
     _clear(out)
     for name, images in textures.items():
         for number, image in enumerate(images, 1):
-            write_as_fits(out / "samples" / name / str(number), image[: len(image) // 2])
+            write_png_or_tiff(out / "samples" / name / str(number), image[: len(image) // 2])
     training = ["train", f"--textures={out / 'samples'}", f"--out={out / 'demo.npz'}"]
     training += [f"--{k}={v}" for k, v in {"method": args.method, **method_options(args)}.items()]
     training += [f"--set={key}={value!r}" for key, value in args.set]
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     unseen = [_bottom_half(images[0], model.intensities) for images in textures.values()]
     (mosaic,), (indices,) = voronoi_mosaics(np.stack(unseen), 1, args.seed, _REGIONS)
     truth, result = np.take(model.ids, indices), model.segment(mosaic)
-    mosaic_file = write_as_fits(out / "mosaic", mosaic)
+    mosaic_file = write_png_or_tiff(out / "mosaic", mosaic)
     write_labels(out / "truth.png", truth, model.ids)
     shown = {"truth": truth, f"{model.method}: {accuracy(result, truth):.1%} right": result}
     write_figure(out / "demo.png", comparison(mosaic, shown, model))

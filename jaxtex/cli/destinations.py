@@ -9,7 +9,7 @@ from pathlib import Path
 from jaxtex.io.outputs import is_result
 
 EXTRAS = ("overlay", "probabilities", "uncertainty")
-"""The results beside the labels. Each is named `<stem>_<extra>`."""
+"""The optional results, written beside the labels. Each is named `<stem>_<extra>`."""
 
 
 def result_stems(images: Sequence[Path], out: Path, endings: Sequence[str]) -> dict[Path, str]:
@@ -49,5 +49,5 @@ def _candidates(image: Path) -> Iterator[str]:
 
 
 def _key(name: str) -> str:
-    """Names with one key are one file on macOS or Windows."""
+    """A name without case or Unicode form. macOS or Windows treats equal keys as one file."""
     return unicodedata.normalize("NFC", name).casefold()

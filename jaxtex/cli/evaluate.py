@@ -1,4 +1,4 @@
-"""`jaxtex evaluate`."""
+"""`jaxtex evaluate`: scores label files against masks of the truth."""
 
 import argparse
 import json
@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxtex.cli.area import Area
 from jaxtex.cli.console import file_bar, note, say, say_table
 from jaxtex.cli.destinations import EXTRAS
+from jaxtex.cli.selection import Selection
 from jaxtex.core.ids import id_text
 from jaxtex.errors import InputError, naming
 from jaxtex.io.folders import list_images, pair_paths
@@ -19,8 +19,10 @@ _NOT_LABELS = tuple(f"_{extra}" for extra in EXTRAS)
 
 
 def run(args: argparse.Namespace) -> int:
-    pairs, area = _pairs(args.predicted, args.truth), Area(args.crop, args.region)
-    scores = [_score(*files, area, args.ignore) for files in file_bar(pairs.items(), "scoring")]
+    pairs, selection = _pairs(args.predicted, args.truth), Selection(args.crop, args.region)
+    scores = [
+        _score(*files, selection, args.ignore) for files in file_bar(pairs.items(), "scoring")
+    ]
     total = sum((counts for counts, _ in scores), Confusion())
     colour_ids = any(coloured for _, coloured in scores)
     with naming(args.truth):
@@ -50,16 +52,18 @@ def _pairs(predicted: Path, truth: Path) -> dict[Path, Path]:
     pairs = {labels: mask for labels, mask in found.items() if mask}
     if not pairs:
         raise InputError(f"{predicted}: nothing here has a mask of the same name in {truth}")
-    lone = [file for file in found if file not in pairs and not file.stem.endswith(_NOT_LABELS)]
+    unpaired = [file for file in found if file not in pairs and not file.stem.endswith(_NOT_LABELS)]
     if predicted.is_dir():
-        lone += sorted(set(list_images(truth)) - {*found, *pairs.values()})
-    if lone:
-        note(f"files without a partner are not scored: {len(lone)}, such as {lone[0]}")
+        unpaired += sorted(set(list_images(truth)) - {*found, *pairs.values()})
+    if unpaired:
+        note(f"files without a partner are not scored: {len(unpaired)}, such as {unpaired[0]}")
     return pairs
 
 
-def _score(labels: Path, mask: Path, area: Area, ignore: int | None) -> tuple[Confusion, bool]:
+def _score(
+    labels: Path, mask: Path, selection: Selection, ignore: int | None
+) -> tuple[Confusion, bool]:
     predicted, truth = with_common_ids([read_mask(labels), read_mask(mask)])
-    ids, truth = area.cut(labels, predicted.ids, mask, truth)
+    ids, truth = selection.cut(labels, predicted.ids, mask, truth)
     scored = np.s_[:] if truth.labelled is None else truth.labelled
     return confusion(ids[scored], truth.ids[scored], ignore=ignore), truth.colour_ids

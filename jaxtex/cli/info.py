@@ -1,4 +1,4 @@
-"""`jaxtex info`."""
+"""`jaxtex info`: describes a model file."""
 
 import argparse
 from collections.abc import Mapping

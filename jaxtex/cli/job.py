@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxtex.cli.area import Area
+from jaxtex.cli.area_table import pixel_counts
 from jaxtex.cli.console import tile_bar
-from jaxtex.cli.shares import pixel_counts
+from jaxtex.cli.selection import Selection
 from jaxtex.core.ids import id_text, label_type
 from jaxtex.core.sources import Region
 from jaxtex.errors import naming
@@ -21,7 +21,7 @@ from jaxtex.plots.display import overlay
 
 
 class Input(NamedTuple):
-    """An image, and the part of it that counts, as `Area.locate` gives it."""
+    """An image, and the part of it to segment, as `Selection.locate` gives it."""
 
     path: Path
     image: np.ndarray
@@ -32,33 +32,38 @@ class Input(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """What is done to every image."""
+    """The model and the options that are applied to every image."""
 
     model: Model
     classes: list[str] | None
     memory: int
-    area: Area
+    selection: Selection
 
     def read(self, path: Path) -> Input:
         image, resolution = read_with_resolution(path)
-        return Input(path, image, resolution, *self.area.locate(path, image.shape))
+        return Input(path, image, resolution, *self.selection.locate(path, image.shape))
 
     def write(self, source: Input, files: dict[str, Path]) -> dict[tuple[str, str], int]:
-        """Segments an image into its files, the labels last. Returns the pixels of each class."""
+        """Segments an image and writes its results. Returns the pixels of each (id, class name).
+
+        `files` has a path for "labels" and for each other result that is wanted. The label file is
+        written last, so a new one means that the image's other results are complete.
+        """
         ids, colour_ids = self.model.ids, self.model.colour_ids
-        blank = next(value for value in (0, *range(255, 0, -1), 256) if value not in ids)
-        blank = 0xFFFFFF if blank and colour_ids and 0xFFFFFF not in ids else blank
-        kind = label_type([*ids, blank], colour_ids=colour_ids)
-        labels = np.full(source.image.shape[:2], blank, kind)
+        # Pixels outside the selection get a value that no class has: 0 if that is free.
+        outside = next(value for value in (0, *range(255, 0, -1), 256) if value not in ids)
+        outside = 0xFFFFFF if outside and colour_ids and 0xFFFFFF not in ids else outside
+        dtype = label_type([*ids, outside], colour_ids=colour_ids)
+        labels = np.full(source.image.shape[:2], outside, dtype)
         with naming(source.path):
             if files.keys() & {"probabilities", "uncertainty"}:
-                self._through_probabilities(source, files, labels[source.box])
+                self._label_from_probabilities(source, files, labels[source.box])
             else:
                 tiles = self.model.label_tiles(source.image[source.box], self.classes, self.memory)
                 for region, tile in tile_bar(tiles, labels[source.box].size, source.path.name):
                     labels[source.box][region] = tile
         if source.inside is not None:
-            labels[source.box][~source.inside] = blank
+            labels[source.box][~source.inside] = outside
         if "overlay" in files:
             tinted = overlay(source.image, labels, ids, colour_ids=colour_ids)
             outputs.write_image(files["overlay"], tinted, source.resolution)
@@ -69,12 +74,12 @@ class Job:
         classes = zip(ids, self.model.names, strict=True)
         return {(id_text(id_, colour_ids), name): counts.get(id_, 0) for id_, name in classes}
 
-    def _through_probabilities(
+    def _label_from_probabilities(
         self, source: Input, files: dict[str, Path], labels: np.ndarray
     ) -> None:
         """Fills the labels of the box, and writes the probabilities and the uncertainty."""
         shape, ids = source.image.shape[:2], np.array(self.model.ids, labels.dtype)
-        doubt = np.zeros(shape, np.uint8)
+        uncertainties = np.zeros(shape, np.uint8)
         top, left = (side.start for side in source.box)
         tiles = self.model.probability_tiles(source.image[source.box], self.classes, self.memory)
         with contextlib.ExitStack() as stack:
@@ -84,13 +89,15 @@ class Job:
                     path, shape, self.model.names, source.resolution
                 )
                 write = stack.enter_context(writer)
-            for region, shares in tile_bar(tiles, labels.size, source.path.name):
-                labels[region] = ids[shares.argmax(-1)]
+            for region, probabilities in tile_bar(tiles, labels.size, source.path.name):
+                labels[region] = ids[probabilities.argmax(-1)]
                 inside = True if source.inside is None else source.inside[region]
                 if write:
-                    kept = shares * np.atleast_3d(inside)
+                    kept = probabilities * np.atleast_3d(inside)
                     write(top + region[0].start, left + region[1].start, kept)
                 if "uncertainty" in files:
-                    doubt[source.box][region] = np.round(255 * uncertainty(shares)) * inside
+                    uncertainties[source.box][region] = (
+                        np.round(255 * uncertainty(probabilities)) * inside
+                    )
         if "uncertainty" in files:
-            outputs.write_image(files["uncertainty"], doubt, source.resolution)
+            outputs.write_image(files["uncertainty"], uncertainties, source.resolution)

@@ -12,12 +12,12 @@ import jax
 import numpy as np
 
 from jaxtex import backend
-from jaxtex.cli.area import Area
+from jaxtex.cli.area_table import AreaTable
 from jaxtex.cli.cache import keep_compilations
 from jaxtex.cli.console import USER_ERRORS, complain, file_bar, note, say
 from jaxtex.cli.destinations import EXTRAS, result_stems
 from jaxtex.cli.job import Input, Job
-from jaxtex.cli.shares import ShareTable
+from jaxtex.cli.selection import Selection
 from jaxtex.core.ids import label_type
 from jaxtex.core.segmenter import DEFAULT_MEMORY
 from jaxtex.errors import InputError, naming
@@ -25,7 +25,7 @@ from jaxtex.io import outputs
 from jaxtex.io.folders import list_images
 from jaxtex.model.model import Model, load
 
-_WAIT_FOR_OTHERS = 7 * 24 * 3600
+_WAIT_FOR_OTHERS = 7 * 24 * 3600  # Seconds that a finished process waits for the slower ones.
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -36,17 +36,19 @@ def run(args: argparse.Namespace) -> int:
     model = load(args.model)
     memory = DEFAULT_MEMORY if args.memory is None else args.memory
     with naming("--classes"):
-        model.allowed(args.classes)  # Refused now, not once for each image.
-    job = Job(model, args.classes, memory, Area(args.crop, args.region))
+        model.allowed(args.classes)  # Reports an unknown class once, not for each image.
+    job = Job(model, args.classes, memory, Selection(args.crop, args.region))
     images, endings = _images(args.images, args.out), _endings(model, args)
     stems = result_stems(images, args.out, list(endings.values()))
     rank, processes = jax.process_index(), jax.process_count()
-    mine = images[rank::processes]
+    own_images = images[rank::processes]
     args.out.mkdir(parents=True, exist_ok=True)
-    table = ShareTable(args.out / ("areas.csv" if processes == 1 else f"areas-{rank}.csv"))
+    table = AreaTable(args.out / ("areas.csv" if processes == 1 else f"areas-{rank}.csv"))
     failed = 0
     try:
-        for path, reading in zip(file_bar(mine, "segmenting"), _ahead(job.read, mine), strict=True):
+        for path, reading in zip(
+            file_bar(own_images, "segmenting"), _read_ahead(job.read, own_images), strict=True
+        ):
             files = {kind: args.out / (stems[path] + end) for kind, end in endings.items()}
             try:
                 table.put(path, files["labels"].name, job.write(reading.result(), files))
@@ -62,8 +64,8 @@ def run(args: argparse.Namespace) -> int:
             table.save()
         raise
     table.save()
-    if failed and len(mine) > 1:
-        note(f"{failed} of {len(mine)} images failed")
+    if failed and len(own_images) > 1:
+        note(f"{failed} of {len(own_images)} images failed")
     return int(failed > 0)
 
 
@@ -77,7 +79,7 @@ def _join_processes() -> None:
 
 
 def _endings(model: Model, args: argparse.Namespace) -> dict[str, str]:
-    """The end of each wanted result's name."""
+    """For each kind of result that is wanted, what follows the stem in its file name."""
     needs_tiff = not model.colour_ids and np.dtype(label_type(model.ids)).itemsize > 2
     endings = {"labels": ".tif" if needs_tiff else f".{args.format}"}
     for extra in EXTRAS:
@@ -87,7 +89,7 @@ def _endings(model: Model, args: argparse.Namespace) -> dict[str, str]:
 
 
 def _images(paths: Sequence[Path], out: Path) -> list[Path]:
-    """Each input once. One that is missing stays, to be named while the others are done."""
+    """The input files, without repeats. A missing one is kept, so that it fails on its own."""
     images: dict[Path, Path] = {}
     for path in paths:
         files = list_images(path) if path.is_dir() else [path]
@@ -99,8 +101,8 @@ def _images(paths: Sequence[Path], out: Path) -> list[Path]:
     return list(images.values())
 
 
-def _ahead(read: Callable[[Path], Input], paths: Sequence[Path]) -> Iterator[Future[Input]]:
-    """Reads the next file while the caller works on this one."""
+def _read_ahead(read: Callable[[Path], Input], paths: Sequence[Path]) -> Iterator[Future[Input]]:
+    """Yields the reading of each file in turn, and has the next one read in the background."""
     with ThreadPoolExecutor(1) as pool:
         readings = itertools.chain((pool.submit(read, path) for path in paths), [None])
         yield from (current for current, _ in itertools.pairwise(readings) if current)

@@ -1,4 +1,4 @@
-"""`jaxtex train`."""
+"""`jaxtex train`: fits a model to texture samples, scribbles or masks, and saves it."""
 
 import argparse
 import collections
@@ -10,23 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from jaxtex.cli.area import Area
+from jaxtex.cli.area_table import pixel_counts
 from jaxtex.cli.arguments import method_options
 from jaxtex.cli.cache import keep_compilations
 from jaxtex.cli.console import file_bar, note, say
 from jaxtex.cli.info import describe
-from jaxtex.cli.shares import pixel_counts
+from jaxtex.cli.selection import Selection
 from jaxtex.core.ids import id_text, label_type
 from jaxtex.errors import InputError
 from jaxtex.io.folders import IMAGE_SUFFIXES, list_images, pair_paths, texture_files
 from jaxtex.io.images import read_image
-from jaxtex.io.labels import Mask, distinct, read_mask, with_common_ids
+from jaxtex.io.labels import Mask, distinct_ids, read_mask, with_common_ids
 from jaxtex.model.fitting import fit, fit_textures
 from jaxtex.model.model import Model
 from jaxtex.model.registry import checked_settings
 from jaxtex.progress import bars
 
-_MOSTLY = 0.75
+_SUSPECT_ZERO_SHARE = 0.75  # Masks with more zeros than this may be scribbles, and get a note.
 
 
 def run(args: argparse.Namespace) -> int:
@@ -60,7 +60,8 @@ def _check_options(args: argparse.Namespace) -> None:
     ):
         raise InputError(f"{args.out}: --out is the model file to write, such as model.npz")
     folder = next(parent for parent in args.out.absolute().parents if parent.exists())
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):  # Found now, not after the training.
+    # Checked before training, so that a long fit is not lost for want of a place to save it.
+    if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise OSError(errno.EACCES, f"cannot write in {folder}", str(args.out))
 
 
@@ -72,11 +73,11 @@ def _settings(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def _from_textures(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
-    settings, files, area = _settings(args), texture_files(args.textures), Area(args.crop)
+    settings, files, selection = _settings(args), texture_files(args.textures), Selection(args.crop)
     textures = collections.defaultdict(list)
     for name, file in file_bar([(key, f) for key in files for f in files[key]], "reading"):
         image = read_image(file)
-        textures[name].append(image[area.locate(file, image.shape)[0]])
+        textures[name].append(image[selection.locate(file, image.shape)[0]])
     model = fit_textures(textures, args.method, sources=files, progress=bars, **settings)
     counts = [sum(s.shape[0] * s.shape[1] for s in textures[name]) for name in model.names]
     return model, dict(zip(model.ids, counts, strict=True))
@@ -84,15 +85,13 @@ def _from_textures(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
 
 def _from_labels(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
     settings, names, pairs = _settings(args), _names(args), _pairs(args)
-    area, sparse = Area(args.crop, args.region), bool(args.scribbles)
+    selection, sparse = Selection(args.crop, args.region), bool(args.scribbles)
     examples = [
-        area.cut(image, read_image(image), mask, read_mask(mask, scribbles=sparse))
+        selection.cut(image, read_image(image), mask, read_mask(mask, scribbles=sparse))
         for image, mask in file_bar(pairs.items(), "reading")
     ]
-    images, masks = (
-        [image for image, _ in examples],
-        with_common_ids([mask for _, mask in examples]),
-    )
+    images = [image for image, _ in examples]
+    masks = with_common_ids([mask for _, mask in examples])
     colour_ids = masks[0].colour_ids
     labels, ignore = _with_one_unlabelled_value(masks, args.ignore)
     counts: collections.Counter[int] = collections.Counter()
@@ -101,7 +100,7 @@ def _from_labels(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
     del counts[ignore]
     if unknown := [id_ for id_, _ in args.name if id_ not in counts]:
         raise InputError(f"--name: the labels have no class {id_text(unknown[0], colour_ids)}")
-    if args.masks and _MOSTLY * counts.total() < counts[0] < counts.total():
+    if args.masks and _SUSPECT_ZERO_SHARE * counts.total() < counts[0] < counts.total():
         note(
             f"0 covers {counts[0] / counts.total():.1%} of the masks and is trained as a class; "
             "if it means unlabelled, pass them as --scribbles"
@@ -124,10 +123,10 @@ def _pairs(args: argparse.Namespace) -> dict[Path, Path]:
     labels = args.scribbles or args.masks
     found = pair_paths(args.images, labels)
     pairs = {image: mask for image, mask in found.items() if mask}
-    lone = next((image for image in found if image not in pairs), None)
-    if lone and (args.masks or not pairs):
-        raise InputError(f"{lone}: it has no mask of the same name in {labels}")
-    if lone:
+    unpaired = next((image for image in found if image not in pairs), None)
+    if unpaired and (args.masks or not pairs):
+        raise InputError(f"{unpaired}: it has no mask of the same name in {labels}")
+    if unpaired:
         say(f"training on the {len(pairs)} of {len(found)} images that have scribbles")
     unused = sorted(set(list_images(labels)) - {*found, *pairs.values()})
     if unused and args.images.is_dir():
@@ -138,12 +137,14 @@ def _pairs(args: argparse.Namespace) -> dict[Path, Path]:
 def _with_one_unlabelled_value(
     masks: list[Mask], ignore: int | None
 ) -> tuple[list[np.ndarray], int]:
-    """The labels as `fit` takes them. Without `ignore`, an unused value stands for unlabelled."""
-    used = {int(id_) for mask in masks for id_ in distinct(mask.ids)}
+    """The label arrays and the `ignore` value for `fit`. If none is given, it is an unused id."""
+    used = {int(id_) for mask in masks for id_ in distinct_ids(mask.ids)}
     if ignore is None:
         ignore = next(value for value in itertools.count() if value not in used)
-    blank = label_type([*used, ignore])(ignore)
-    labels = [m.ids if m.labelled is None else np.where(m.labelled, m.ids, blank) for m in masks]
+    unlabelled = label_type([*used, ignore])(ignore)
+    labels = [
+        m.ids if m.labelled is None else np.where(m.labelled, m.ids, unlabelled) for m in masks
+    ]
     return labels, ignore
 
 

@@ -11,7 +11,10 @@ from jaxtex.core.ids import UNLABELLED
 
 
 def fill(image: np.ndarray, size: int | np.ndarray) -> np.ndarray:
-    """The top left of an image, reflected until it covers a square or a (height, width)."""
+    """Crops or pads an image to a size: a square's side, or a (height, width).
+
+    The top left corner stays in place. Padding mirrors the image at its bottom and right.
+    """
     height, width = np.broadcast_to(size, 2)
     image = image[:height, :width]
     padding = [(0, height - image.shape[0]), (0, width - image.shape[1])]
@@ -19,13 +22,20 @@ def fill(image: np.ndarray, size: int | np.ndarray) -> np.ndarray:
 
 
 def fold_into(positions: np.ndarray, length: int) -> np.ndarray:
-    """The indices that positions fall on, in an axis that is reflected at both ends."""
+    """Maps any positions to indices in 0..length-1, as if the axis were mirrored at both ends.
+
+    The end pixels are not repeated, as in NumPy's "reflect" padding.
+    """
     period = max(2 * length - 2, 1)
     return np.minimum(positions % period, -positions % period)
 
 
 def reflected(image: Any, origin: Iterable[int], shape: Iterable[int], margin: int) -> Any:
-    """A rectangle and a margin around it, in a NumPy or JAX image reflected at its borders."""
+    """Cuts out a rectangle with a margin on every side, mirroring the image where it ends.
+
+    `origin` is the rectangle's (top, left) and `shape` its (height, width). Only the pixels that
+    are needed are read from the image, which is a NumPy or JAX array or an `ImageView`.
+    """
     rows, columns = (
         fold_into(np.arange(-margin, side + margin) + start, length)
         for start, side, length in zip(origin, shape, image.shape, strict=False)
@@ -37,27 +47,36 @@ def reflected(image: Any, origin: Iterable[int], shape: Iterable[int], margin: i
 def choose_patches(
     labels: Sequence[np.ndarray], side: int, limit: int, rng: np.random.Generator
 ) -> list[tuple[int, int, int]]:
-    """The image, top and left of square patches that hold labels.
+    """Chooses square patches that hold labels, from a grid over each image.
 
-    Where there are more than `limit`, the classes take turns to pick one at random, so that rare
-    classes stay. Every class gets at least one turn.
+    Where there are more than `limit`, the classes take turns to pick a random patch that holds
+    them, so that rare classes are kept.
+
+    Args:
+      labels: an (H, W) array for each image, of class indices, or -1 where unlabelled.
+      side: the height and width of a patch.
+      limit: the most patches to choose. It is exceeded only to give every class one pick.
+      rng: the source of randomness.
+
+    Returns:
+      The (image index, top, left) of each patch, in rising order.
     """
     corners: list[tuple[int, int, int]] = []
-    holders = collections.defaultdict(list)
+    patches_by_class = collections.defaultdict(list)
     for index, mask in enumerate(labels):
         for y, x in itertools.product(*(range(0, length, side) for length in mask.shape)):
             present = np.bincount(mask[y : y + side, x : x + side].ravel() + 1)[1:]
             for label in np.flatnonzero(present):
-                holders[label].append(len(corners))
+                patches_by_class[label].append(len(corners))
             corners.append((index, y, x))
-    turns = itertools.zip_longest(*map(rng.permutation, holders.values()))
+    turns = itertools.zip_longest(*map(rng.permutation, patches_by_class.values()))
     picks = [n for turn in turns for n in turn if n is not None]
-    count = max(limit, len(set(picks[: len(holders)])))
+    count = max(limit, len(set(picks[: len(patches_by_class)])))
     return [corners[n] for n in sorted(list(dict.fromkeys(picks))[:count])]
 
 
 def cut_labels(labels: np.ndarray, y: int, x: int, size: int | np.ndarray) -> np.ndarray:
-    """A square or a (height, width) of labels, unlabelled where it passes the edge."""
+    """Cuts out labels of a side or a (height, width) at (y, x). Past the edge they are -1."""
     shape = np.broadcast_to(size, 2)
     patch = labels[y : y + shape[0], x : x + shape[1]]
     return np.pad(patch, [(0, n) for n in shape - patch.shape], constant_values=UNLABELLED)
@@ -79,7 +98,11 @@ def cut_patches(
 
 
 def stripes(labels: np.ndarray, count: int) -> np.ndarray:
-    """Cuts each class into stripes of equal area, across its longer side. Gives their numbers."""
+    """Divides each class's pixels into `count` stripes of equal area, to hold out in turn.
+
+    The cuts run across the longer side of the class's bounding box. The result is (H, W) int16:
+    each pixel's stripe in 0..count-1, or -1 where it is unlabelled.
+    """
     numbers = np.full(labels.shape, UNLABELLED, np.int16)
     for label in np.unique(labels[labels >= 0]):
         rows, columns = np.nonzero(labels == label)
@@ -96,7 +119,7 @@ def halves(image: np.ndarray) -> list[np.ndarray]:
 
 
 def random_crop(rng: np.random.Generator, images: Sequence[np.ndarray], side: int) -> np.ndarray:
-    """A square from a random place in a random image, or as much of one as the image holds."""
+    """A square from a random place in a random image. It is smaller if the image is."""
     image = images[rng.choice(len(images))]
     y, x = rng.integers(np.maximum(np.array(image.shape[:2]) - side, 0) + 1)
     return image[y : y + side, x : x + side]

@@ -14,25 +14,29 @@ from jaxtex.errors import InputError
 from jaxtex.io.atomic import write_text
 from jaxtex.io.folders import texture_files
 from jaxtex.io.images import read_image
-from jaxtex.io.outputs import write_as_fits, write_labels
+from jaxtex.io.outputs import write_labels, write_png_or_tiff
 
 Samples = Mapping[str, Sequence[np.ndarray]] | Sequence[Sequence[np.ndarray]]
 
 SIDE = 100
-SIGMA = 10.0
+_SIGMA = 10.0  # The paper's blur, in pixels. It sets the size of the regions.
 SPLITS = ("paper", "unseen-sample")
 PARTS = ("training", "validation", "test")
 
 
-def blob_regions(rng: np.random.Generator, side: int, sigma: float = SIGMA) -> np.ndarray:
+def blob_regions(rng: np.random.Generator, side: int) -> np.ndarray:
     """The regions of one mosaic, numbered from 0."""
-    return blob_stages(rng, side, sigma)[-1]
+    return blob_stages(rng, side)[-1]
 
 
-def blob_stages(rng: np.random.Generator, side: int, sigma: float = SIGMA) -> list[np.ndarray]:
-    """Noise, its blur, where that is above its median, and the connected regions of both sides."""
+def blob_stages(rng: np.random.Generator, side: int) -> list[np.ndarray]:
+    """The four (side, side) steps that make a mosaic's regions.
+
+    They are the noise, the blurred noise, where that is above its median, and the connected regions
+    on both sides of the median, numbered from 0.
+    """
     noise = rng.standard_normal((side, side))
-    blurred = ndimage.gaussian_filter(noise, sigma)
+    blurred = ndimage.gaussian_filter(noise, _SIGMA)
     high = blurred > np.median(blurred)
     (upper, count), (lower, _) = ndimage.label(high), ndimage.label(~high)
     return [noise, blurred, high, np.where(high, upper, lower + count) - 1]
@@ -44,7 +48,6 @@ def blob_mosaics(
     seed: int | Sequence[int] = 0,
     *,
     side: int = SIDE,
-    sigma: float = SIGMA,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Makes mosaics. Each region takes a random crop of a random sample of a random class.
 
@@ -55,13 +58,16 @@ def blob_mosaics(
     Args:
       samples: a list of images for each class, or such lists by name. They share a type and a
         channel count. One that is smaller than a mosaic is mirrored to cover it.
-      count: how many. A smaller count gives the first few of a larger one.
+      count: how many mosaics. With the same seed, a larger count starts with the same ones.
       seed: seeds the regions and their contents.
       side: a mosaic's height and width.
-      sigma: the blur that sets the size of the regions.
 
     Returns:
-      The (count, side, side[, C]) images, and their class indices, in name order for names.
+      The (count, side, side[, C]) images in the samples' type, and their (count, side, side) int16
+      class indices in 0..K-1. Classes that have names are numbered in name order.
+
+    Raises:
+      InputError: if a class has no list of images, or the samples differ in type or channels.
     """
     classes = [samples[n] for n in sorted(samples)] if isinstance(samples, Mapping) else samples
     if not len(classes) or not all(isinstance(one, Sequence) and one for one in classes):
@@ -74,7 +80,7 @@ def blob_mosaics(
     labels = np.empty((count, side, side), np.int16)
     rng = np.random.default_rng(seed)
     for image, mask in zip(images, labels, strict=True):
-        regions = blob_regions(rng, side, sigma)
+        regions = blob_regions(rng, side)
         drawn = rng.integers(len(classes), size=regions.max() + 1)
         mask[...] = drawn[regions]
         for region, box in enumerate(ndimage.find_objects(regions + 1)):
@@ -101,11 +107,23 @@ class BlobSet:
 
     @classmethod
     def read(cls, folder: str | os.PathLike, split: str = "paper", seed: int = 0) -> Self:
-        """Reads a folder with a file or a folder for each class, such as KTH-TIPS2-a.
+        """Reads class samples, and divides them into training, validation and test parts.
 
-        The `paper` split tests on a random sixth of each class's files. `unseen-sample` tests on
-        each class's last subfolder, which in KTH-TIPS2-a is a physical sample. A twelfth of the
-        rest is for validation. Where only one image is left to divide, it is cut in half.
+        A twelfth of the images that are not for testing is for validation. Where only one image is
+        left to divide, it is cut in half.
+
+        Args:
+          folder: holds a file or a folder for each class, as KTH-TIPS2-a does.
+          split: "paper" tests on a random sixth of each class's files. "unseen-sample" tests on
+            each class's last subfolder, which in KTH-TIPS2-a is a physical sample.
+          seed: seeds the division, and later the mosaics.
+
+        Returns:
+          The divided samples.
+
+        Raises:
+          InputError: if the split is unknown, `read_textures` would refuse the folder, or
+            "unseen-sample" finds a class without two subfolders.
         """
         if split not in SPLITS:
             raise InputError(f"the split is one of {', '.join(SPLITS)}, not {split!r}")
@@ -123,19 +141,42 @@ class BlobSet:
         return cls(tuple(classes), dict(zip(PARTS, zip(*divided, strict=True), strict=True)), seed)
 
     def mosaics(self, part: str, count: int, side: int = SIDE) -> tuple[np.ndarray, np.ndarray]:
-        """The first `count` mosaics of one of `PARTS`. The paper has 4,000 and 630."""
+        """Makes blob mosaics from the samples of one part.
+
+        Args:
+          part: "training", "validation" or "test".
+          count: how many mosaics. The paper has 4,000 for training and 630 for testing.
+          side: a mosaic's height and width.
+
+        Returns:
+          The (count, side, side, C) images, and their (count, side, side) indices into `names`.
+
+        Raises:
+          InputError: if the samples differ in type or channels.
+        """
         return blob_mosaics(self.samples[part], count, (self.seed, 0, PARTS.index(part)), side=side)
 
     def export(
         self, folder: str | os.PathLike, counts: Mapping[str, int], side: int = SIDE
     ) -> None:
-        """Writes `<part>/images`, `<part>/masks` with ids 1..K, and `classes.txt` for `--names`."""
+        """Writes mosaics as files that `jaxtex train` and other tools can read.
+
+        Args:
+          folder: gets `<part>/images`, `<part>/masks` with ids 1..K, and `classes.txt`, which
+            `--names` reads.
+          counts: how many mosaics to write for each part.
+          side: a mosaic's height and width.
+
+        Raises:
+          InputError: if the samples differ in type or channels.
+          OSError: if a file cannot be written.
+        """
         ids = range(1, len(self.names) + 1)
         for part, count in counts.items():
             for index, (image, labels) in enumerate(
                 zip(*self.mosaics(part, count, side), strict=True)
             ):
-                write_as_fits(Path(folder, part, "images", f"{index:05}"), image)
+                write_png_or_tiff(Path(folder, part, "images", f"{index:05}"), image)
                 write_labels(Path(folder, part, "masks", f"{index:05}.png"), labels + 1, ids)
         write_text(Path(folder, "classes.txt"), "".join(f"{name}\n" for name in ("-", *self.names)))
 
@@ -143,7 +184,7 @@ class BlobSet:
 def _hold_out(
     images: list[np.ndarray], share: float, rng: np.random.Generator
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """The images that stay, and about `share` of them that go: at least one of each."""
+    """Splits images at random into those kept and about `share` held out. Neither is empty."""
     if len(images) == 1:
         images = halves(images[0])
     mixed = [images[n] for n in rng.permutation(len(images))]

@@ -27,7 +27,10 @@ _FOLDER = "KTH-TIPS2-a"  # All that the archive holds is in here.
 
 
 def locate(folder: str | os.PathLike) -> Path:
-    """The checked folder of materials, given it or the folder that the archive was unpacked in."""
+    """Finds the folder of materials, and checks that each physical sample has images.
+
+    `folder` is that folder, or the one that the archive was unpacked in.
+    """
     unpacked = Path(folder, _FOLDER)
     root = unpacked if unpacked.is_dir() else Path(folder)
     for material, sample in itertools.product(MATERIALS, SAMPLES):
@@ -40,7 +43,19 @@ def locate(folder: str | os.PathLike) -> Path:
 
 
 def fetch(folder: str | os.PathLike) -> Path:
-    """Downloads the archive to the user's cache, once, and unpacks it for `locate(folder)`."""
+    """Downloads KTH-TIPS2-a, checks its MD5 and unpacks it.
+
+    The archive stays in the user's cache, so a second call downloads nothing.
+
+    Args:
+      folder: where to unpack it. Unless it is named KTH-TIPS2-a, it gets a subfolder of that name.
+
+    Returns:
+      The folder that holds the 11 materials.
+
+    Raises:
+      InputError: if the download, the checksum or the unpacking fails.
+    """
     import pooch  # Only a download needs it.
 
     folder = Path(folder).absolute()

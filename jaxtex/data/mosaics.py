@@ -15,17 +15,25 @@ def quarters(image: np.ndarray) -> list[np.ndarray]:
 
 
 def draw_classes(rng: np.random.Generator, classes: int, sizes: Iterable[int]) -> list[np.ndarray]:
-    """Random hands of classes, distinct as far as there are enough.
+    """Draws the classes of several mosaics at random, so that all are used about equally often.
 
-    The least used classes come first. All then count about equally in a mean over mosaics, which
+    Each mosaic takes the classes that have been used least so far. A mean score over the mosaics
     would otherwise depend on how often a hard texture happened to be drawn.
+
+    Args:
+      rng: the source of randomness.
+      classes: K, the number of classes.
+      sizes: how many classes each mosaic needs.
+
+    Returns:
+      For each size, that many int16 class indices in 0..K-1. They repeat only if it is over K.
     """
-    uses, hands = np.zeros(classes), []
+    uses, draws = np.zeros(classes), []
     for size in sizes:
-        hand = np.resize(np.argsort(uses + rng.random(classes)), size)
-        uses += np.bincount(hand, minlength=classes)
-        hands.append(rng.permutation(hand).astype(np.int16))
-    return hands
+        drawn = np.resize(np.argsort(uses + rng.random(classes)), size)
+        uses += np.bincount(drawn, minlength=classes)
+        draws.append(rng.permutation(drawn).astype(np.int16))
+    return draws
 
 
 def quadrant_mosaics(textures: np.ndarray, count: int, seed: int = 0) -> Stack:
@@ -38,16 +46,19 @@ def quadrant_mosaics(textures: np.ndarray, count: int, seed: int = 0) -> Stack:
 
 
 def voronoi_cells(rng: np.random.Generator, shape: tuple[int, ...], count: int) -> np.ndarray:
-    """The index of the nearest of `count` uniformly random seeds, at each pixel."""
+    """(H, W): for each pixel, the index of the nearest of `count` uniformly random points."""
     rows, columns = np.ogrid[: shape[0], : shape[1]]
-    seeds = rng.uniform(size=(count, 2)) * shape[:2]
-    return np.argmin([(rows - y) ** 2 + (columns - x) ** 2 for y, x in seeds], 0)
+    centres = rng.uniform(size=(count, 2)) * shape[:2]
+    return np.argmin([(rows - y) ** 2 + (columns - x) ** 2 for y, x in centres], 0)
 
 
 def voronoi_mosaics(textures: np.ndarray, count: int, seed: int = 0, regions: int = 5) -> Stack:
-    """Mosaics of Voronoi cells, in which pixels keep their places, and their texture indices."""
+    """Mosaics of Voronoi cells, and the index of each pixel's texture.
+
+    A mosaic has the size of a texture. Each cell is copied from the same place in its texture.
+    """
     rng = np.random.default_rng(seed)
     shape = textures.shape[1:3]
-    hands = draw_classes(rng, len(textures), [regions] * count)
-    labels = np.stack([hand[voronoi_cells(rng, shape, regions)] for hand in hands])
+    draws = draw_classes(rng, len(textures), [regions] * count)
+    labels = np.stack([drawn[voronoi_cells(rng, shape, regions)] for drawn in draws])
     return textures[labels, *np.indices(shape)], labels

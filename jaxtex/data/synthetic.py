@@ -5,7 +5,14 @@ from jaxtyping import UInt8
 
 
 def synthetic_textures(size: int = 256, seed: int = 0) -> dict[str, UInt8[np.ndarray, "H W"]]:
-    """Six grey textures, in name order. They share a mean and a contrast, so only texture differs.
+    """Makes six grey textures. They share a mean and a contrast, so only their texture differs.
+
+    Args:
+      size: the height and width of each, in pixels.
+      seed: seeds the noise that they are made from.
+
+    Returns:
+      A (size, size) uint8 image for each name, in name order, with a mean near 128.
 
     >>> list(synthetic_textures(32))
     ['cells', 'clouds', 'grain', 'ripples', 'spots', 'weave']
@@ -17,7 +24,7 @@ def synthetic_textures(size: int = 256, seed: int = 0) -> dict[str, UInt8[np.nda
     def noise(frequency: np.ndarray, centre: float, width: float) -> np.ndarray:
         """White noise, cut to a band of frequencies."""
         band = np.exp(-(((frequency - centre) / width) ** 2))
-        return _standard(np.fft.ifft2(np.fft.fft2(rng.normal(size=(size, size))) * band).real)
+        return _standardised(np.fft.ifft2(np.fft.fft2(rng.normal(size=(size, size))) * band).real)
 
     radial = np.hypot(down, across)
     patterns = {
@@ -29,10 +36,12 @@ def synthetic_textures(size: int = 256, seed: int = 0) -> dict[str, UInt8[np.nda
         "weave": np.sin(1.2 * rows + noise(radial, 0, 0.02)) * np.sin(1.2 * columns),
     }
     return {
-        name: np.clip(128 + 36 * _standard(p) + rng.normal(0, 3, p.shape), 0, 255).astype(np.uint8)
+        name: np.clip(128 + 36 * _standardised(p) + rng.normal(0, 3, p.shape), 0, 255).astype(
+            np.uint8
+        )
         for name, p in patterns.items()
     }
 
 
-def _standard(values: np.ndarray) -> np.ndarray:
+def _standardised(values: np.ndarray) -> np.ndarray:
     return (values - values.mean()) / values.std()

@@ -10,7 +10,10 @@ from typing import Any
 
 @contextlib.contextmanager
 def replacing(path: str | os.PathLike) -> Iterator[Path]:
-    """Yields a hidden temporary path, with the same suffix, that replaces `path` on success."""
+    """Yields a temporary path to write to, and renames that file to `path` if the block succeeds.
+
+    The temporary file is hidden and has the same suffix. Missing folders are created.
+    """
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")

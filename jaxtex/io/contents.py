@@ -8,7 +8,14 @@ from tifffile import RESUNIT
 
 
 class Resolution(NamedTuple):
-    """Pixels per unit, across and down. `unit` is TIFF's code; `name` is ImageJ's, for any unit."""
+    """The pixel size that a file gives.
+
+    Attributes:
+      across: pixels per unit along a row.
+      down: pixels per unit along a column.
+      unit: TIFF's code for the unit, such as inch or centimetre.
+      name: the unit as ImageJ or OME writes it, such as "um", for units that TIFF has no code for.
+    """
 
     across: float
     down: float
@@ -18,13 +25,13 @@ class Resolution(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class FileContents:
-    """A file's samples, and what its header says of them.
+    """A file's pixel values, and what its header says about them.
 
     Attributes:
-      values: (H, W, C) samples, or palette indices.
+      values: (H, W, C) pixel values, or palette indices.
       alpha: whether the last channel is marked as opacity.
       palette: (N, 4) RGBA colours, if the values are indices.
-      photometric: how a TIFF's values turn into light.
+      photometric: a TIFF's colour model, such as RGB, CMYK or white-is-zero. None for other files.
       lossy: whether the file is JPEG-compressed.
       resolution: the pixel size, if the file gives one.
     """
@@ -37,8 +44,8 @@ class FileContents:
     resolution: Resolution | None = None
 
 
-def upright(contents: FileContents, orientation: int | None) -> FileContents:
-    """Applies an EXIF orientation."""
+def apply_orientation(contents: FileContents, orientation: int | None) -> FileContents:
+    """Rotates and mirrors the pixels as an EXIF orientation (1..8) says they should be shown."""
     values, resolution = contents.values, contents.resolution
     if orientation in (5, 6, 7, 8):
         values = values.swapaxes(0, 1)
@@ -54,6 +61,9 @@ def upright(contents: FileContents, orientation: int | None) -> FileContents:
 def known_resolution(
     across: float, down: float, unit: int, name: str | None = None
 ) -> Resolution | None:
-    """Leaves out what a TIFF cannot hold: programs write 0 or NaN for an unknown size."""
+    """A `Resolution`, or None if the values cannot be written to a TIFF.
+
+    That is how an unknown pixel size is dropped: programs write it as 0 or NaN.
+    """
     usable = 0 < across < 2**32 and 0 < down < 2**32 and unit in tuple(RESUNIT)
     return Resolution(across, down, unit, name) if usable else None

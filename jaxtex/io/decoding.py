@@ -15,7 +15,7 @@ import tifffile
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from jaxtex.errors import InputError
-from jaxtex.io.contents import FileContents, known_resolution, upright
+from jaxtex.io.contents import FileContents, apply_orientation, known_resolution
 from jaxtex.io.tiff import read_tiff
 from jaxtex.limits import check_size
 
@@ -24,16 +24,16 @@ _PILLOW_LIMIT = threading.Lock()
 
 
 def decode(path: str | os.PathLike) -> FileContents:
-    """Reads a file, upright. Whatever is wrong with it raises an `InputError`."""
+    """Decodes a file and applies its orientation. Any fault in the file raises `InputError`."""
     try:
-        contents = read_tiff(path) if _is_tiff(path) else _read_other(path)
+        contents = read_tiff(path) if _is_tiff(path) else _read_non_tiff(path)
     except InputError:
         raise
     except UnidentifiedImageError as error:
         raise InputError("not a PNG, TIFF, JPEG, BMP, GIF, PNM or WebP image") from error
     except MemoryError as error:
         raise InputError("there is not enough memory to read it") from error
-    except Exception as error:  # Decoders raise nearly every type on a damaged file.
+    except Exception as error:  # On a damaged file, decoders raise all kinds of exception.
         raise InputError(getattr(error, "strerror", None) or f"cannot decode: {error}") from error
     values = contents.values
     if values.dtype == bool:
@@ -43,7 +43,7 @@ def decode(path: str | os.PathLike) -> FileContents:
     return dataclasses.replace(contents, values=np.atleast_3d(values))
 
 
-def software(path: str | os.PathLike) -> str | None:
+def writing_program(path: str | os.PathLike) -> str | None:
     """The program that wrote a TIFF or a PNG, if its header can be read and says so."""
     try:
         if _is_tiff(path):
@@ -61,7 +61,7 @@ def _is_tiff(path: str | os.PathLike) -> bool:
 
 
 def _open(path: str | os.PathLike) -> ImageFile.ImageFile:
-    """Reads a header with Pillow's global size limit lifted, since ours takes its place."""
+    """Opens a file without decoding it. Pillow's size limit is lifted, as we check our own."""
     with _PILLOW_LIMIT:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
@@ -70,11 +70,11 @@ def _open(path: str | os.PathLike) -> ImageFile.ImageFile:
             Image.MAX_IMAGE_PIXELS = limit
 
 
-def _read_other(path: str | os.PathLike) -> FileContents:
+def _read_non_tiff(path: str | os.PathLike) -> FileContents:
     with _open(path) as image:
         check_size(image.height, image.width)
         lossy = image.format in ("JPEG", "MPO")
-        # A phone photo's further frames are previews and depth maps.
+        # A JPEG may have extra frames: those of a phone's photo are previews and depth maps.
         if not lossy and getattr(image, "is_animated", False):
             raise InputError("holds several frames; save each as a file of its own")
         # The PNG plugin's own `getexif` would decode the whole image.
@@ -87,7 +87,7 @@ def _read_other(path: str | os.PathLike) -> FileContents:
             palette = np.pad(colours, [(0, 256 - len(colours)), (0, 0)])
         elif image.format == "PNG":
             values = imagecodecs.png_decode(Path(path).read_bytes())
-        elif image.format == "PPM" and image.mode == "RGB" and _deep_ppm(image):
+        elif image.format == "PPM" and image.mode == "RGB" and _is_16_bit_ppm(image):
             raise InputError("16-bit colour PPM is not supported; save it as PNG or TIFF")
         else:
             values = np.array(image.convert("RGB") if image.mode == "CMYK" else image)
@@ -95,11 +95,12 @@ def _read_other(path: str | os.PathLike) -> FileContents:
         dpi = image.info.get("dpi", (0, 0))
     resolution = known_resolution(float(dpi[0]), float(dpi[1]), tifffile.RESUNIT.INCH)
     alpha = values.ndim == 3 and values.shape[2] in (2, 4)
-    return upright(
+    return apply_orientation(
         FileContents(values, alpha, palette, lossy=lossy, resolution=resolution), orientation
     )
 
 
-def _deep_ppm(image: ImageFile.ImageFile) -> bool:
+def _is_16_bit_ppm(image: ImageFile.ImageFile) -> bool:
+    """Whether a PPM file has more than 8 bits per channel."""
     arguments = image.tile[0].args
     return isinstance(arguments, tuple) and arguments[-1] > 255

@@ -16,7 +16,7 @@ IMAGE_SUFFIXES = frozenset(
     {".png", ".tif", ".tiff", ".btf", ".svs", ".jpg", ".jpeg", ".jfif", ".webp"}
     | {".bmp", ".gif", ".pbm", ".pgm", ".ppm", ".pnm"}
 )
-# Listed too, so that they are refused by name and not passed over in silence.
+# Files of these formats are listed like images, so that each gets an error and none is skipped.
 _UNSUPPORTED = frozenset(
     {".heic", ".heif", ".avif", ".jp2", ".czi", ".nd2", ".lif", ".dm3", ".dm4"}
 )
@@ -24,7 +24,7 @@ _MASK_SUFFIX = re.compile(r"[_\-. ](masks?|labels?|scribbles?|annotations?|annot
 
 
 def list_images(path: str | os.PathLike) -> list[Path]:
-    """A file itself, or the images directly in a folder, by name. There is at least one."""
+    """The images directly in a folder, sorted, or the file itself. None at all is an error."""
     path = Path(path)
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
@@ -35,20 +35,22 @@ def list_images(path: str | os.PathLike) -> list[Path]:
 
 
 def pair(images: Sequence[Path], masks: Sequence[Path]) -> dict[Path, Path | None]:
-    """Finds each image's mask: it has the image's stem or name, perhaps with `_mask` or the like.
+    """Maps each image to its mask, or to None if it has none.
 
-    The two lists may come from one folder. A file that is another's mask is then not an image.
+    A mask's stem is the image's stem or whole name, perhaps followed by `_mask` or the like. The
+    two lists may come from one folder: a file that is another's mask is then left out of the keys.
+    An ambiguous match raises `InputError`.
     """
     exact, suffixed = collections.defaultdict(list), collections.defaultdict(list)
     for mask in masks:
-        exact[_plain(mask.stem)].append(mask)
+        exact[_normalised(mask.stem)].append(mask)
         if _MASK_SUFFIX.search(mask.stem):
-            suffixed[_plain(_MASK_SUFFIX.sub("", mask.stem))].append(mask)
+            suffixed[_normalised(_MASK_SUFFIX.sub("", mask.stem))].append(mask)
     real = {path: path.resolve() for path in (*images, *masks)}
     pairs: dict[Path, Path | None] = {}
     for image in images:
         pairs[image] = None
-        for candidates in (index[key] for key in _keys(image) for index in (exact, suffixed)):
+        for candidates in (index[key] for key in _mask_stems(image) for index in (exact, suffixed)):
             found = [mask for mask in candidates if real[mask] != real[image]]
             if len(found) > 1:
                 raise InputError(f"{image}: both {found[0]} and {found[1]} could be its mask")
@@ -72,7 +74,10 @@ def pair_paths(images: str | os.PathLike, masks: str | os.PathLike) -> dict[Path
 
 
 def texture_files(folder: str | os.PathLike) -> dict[str, list[Path]]:
-    """The files of each class, in name order: a class is a file, or a folder at any depth."""
+    """The files of each class, in name order.
+
+    Each entry of the folder is a class: one image, or a subfolder with images at any depth.
+    """
     folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder; it should hold a file or a folder per class")
@@ -89,7 +94,18 @@ def texture_files(folder: str | os.PathLike) -> dict[str, list[Path]]:
 
 
 def read_textures(folder: str | os.PathLike) -> dict[str, list[np.ndarray]]:
-    """Reads a folder with a file, or a folder of files, per class, for `fit_textures`."""
+    """Reads texture samples for `fit_textures`.
+
+    Args:
+      folder: holds one image, or one subfolder of images at any depth, for each class. The file's
+        stem or the subfolder's name is the class's name. Hidden files are skipped.
+
+    Returns:
+      For each class name, in name order, its images as `read_image` gives them.
+
+    Raises:
+      InputError: if it is not a folder, has fewer than two classes, or an image cannot be read.
+    """
     return {name: [read_image(f) for f in files] for name, files in texture_files(folder).items()}
 
 
@@ -107,13 +123,16 @@ def _all_images(path: Path) -> list[Path]:
     return [path] if _is_image(path) else []
 
 
-def _keys(image: Path) -> list[str]:
-    """What a mask's stem may be. `a.ome.tif` and the result `a.tif.png` also answer to `a`."""
+def _mask_stems(image: Path) -> list[str]:
+    """The stems that an image's mask may have. For `a.ome.tif` and `a.tif.png`, `a` is one too."""
     inner = Path(image.stem)
-    double = inner.suffix.lower() in IMAGE_SUFFIXES | {".ome"}
-    return [_plain(key) for key in (image.name, image.stem, inner.stem if double else image.stem)]
+    has_two_suffixes = inner.suffix.lower() in IMAGE_SUFFIXES | {".ome"}
+    return [
+        _normalised(key)
+        for key in (image.name, image.stem, inner.stem if has_two_suffixes else image.stem)
+    ]
 
 
-def _plain(name: str) -> str:
-    """macOS and other systems spell accents with different code points."""
+def _normalised(name: str) -> str:
+    """A name in one Unicode form, because macOS and other systems encode accents differently."""
     return unicodedata.normalize("NFC", name)

@@ -12,8 +12,8 @@ from jaxtex.io.decoding import decode
 from jaxtex.limits import MAX_CLASSES, row_chunks
 from jaxtex.plots.colours import pack
 
-_GREY = 0x010101
-_MANY_VALUES = 24
+_GREY = 0x010101  # Grey level g is the colour id g * _GREY.
+_MANY_VALUES = 24  # A mask with more values than this is checked for flat colours.
 _NOT_FLAT = (
     "it looks painted over the photo, blurred or once saved as JPEG; "
     "save the labels alone, in flat colours, as PNG or TIFF"
@@ -26,7 +26,7 @@ class Mask:
 
     Attributes:
       ids: (H, W) whole numbers.
-      labelled: (H, W), where the ids count. None stands for everywhere.
+      labelled: (H, W) bool, True at the pixels that have a label. None means that all do.
       colour_ids: whether the ids are colours, as 0xRRGGBB.
       palette: the (N, 4) colours of a palette file.
     """
@@ -45,35 +45,46 @@ class Mask:
 
 
 def read_labels(path: str | os.PathLike) -> np.ndarray:
-    """Reads a mask as (H, W) whole numbers.
+    """Reads a mask, scribbles or a label file.
 
-    They are a grey file's values, a palette file's indices, or a colour file's colours as
-    0xRRGGBB. A transparent layer reads as 0 wherever its strokes are not solid. A JPEG, or a file
-    with too many values to be a mask, raises `InputError`.
+    Args:
+      path: an image file in a lossless format, such as PNG or TIFF.
+
+    Returns:
+      (H, W) whole numbers: a grey file's values, a palette file's indices, or a colour file's
+      colours as 0xRRGGBB. A transparent layer reads as 0 wherever its strokes are not solid.
+
+    Raises:
+      InputError: if the file cannot be read, is JPEG-compressed, has values that are not whole
+        numbers, or has too many values to be a mask.
     """
     return read_mask(path).ids
 
 
 def read_mask(path: str | os.PathLike, *, scribbles: bool = False) -> Mask:
-    """Reads a label file. In `scribbles`, 0 is unlabelled, unless transparency does that job."""
+    """Reads a label file, and marks which of its pixels are labelled.
+
+    Transparent pixels are unlabelled. With `scribbles`, so are a palette's transparent entries,
+    or else the value 0 if the file has no transparency.
+    """
     with naming(path):
         contents = decode(path)
         if contents.lossy:
             raise InputError("JPEG compression changes a mask's values; save it as PNG or TIFF")
-        mask = _interpret(contents)
+        mask = _to_mask(contents)
         if mask.colour_ids:
             check_flat(mask)
         else:
-            distinct(mask.ids)
+            distinct_ids(mask.ids)
     if not scribbles or mask.labelled is not None:
         return mask
-    if mask.palette is not None and not mask.palette[distinct(mask.ids), 3].all():
+    if mask.palette is not None and not mask.palette[distinct_ids(mask.ids), 3].all():
         return dataclasses.replace(mask, labelled=(mask.palette[:, 3] == 255)[mask.ids])
     return dataclasses.replace(mask, labelled=mask.ids != 0)
 
 
-def distinct(ids: np.ndarray) -> np.ndarray:
-    """The values in a mask. Stops as soon as they are more than the classes and an unlabelled."""
+def distinct_ids(ids: np.ndarray) -> np.ndarray:
+    """The sorted values in a mask. More than `MAX_CLASSES` and one for unlabelled is an error."""
     found = np.empty(0, ids.dtype)
     for rows in row_chunks(ids.shape):
         flat = ids[rows].ravel()
@@ -84,9 +95,12 @@ def distinct(ids: np.ndarray) -> np.ndarray:
 
 
 def check_flat(mask: Mask) -> None:
-    """Refuses a photo or a blurred mask: it has many values, and most never form a patch."""
+    """Raises `InputError` if a mask looks like a photo or has been blurred.
+
+    Such a file has many values, and most of them seldom occur in neighbouring pixels.
+    """
     ids = mask.ids
-    values = distinct(ids)
+    values = distinct_ids(ids)
     if len(values) <= _MANY_VALUES:
         return
     counts = np.zeros((2, len(values)), np.int64)
@@ -100,11 +114,15 @@ def check_flat(mask: Mask) -> None:
 
 
 def with_common_ids(masks: Sequence[Mask]) -> list[Mask]:
-    """Gives one kind of id to masks of which only some were saved as RGB."""
+    """Converts masks so that their ids are all colours, or all plain numbers.
+
+    This matters when only some were saved as RGB. If those hold only greys, they become grey
+    levels. Otherwise the other masks become colours.
+    """
     coloured = [mask for mask in masks if mask.colour_ids]
     if len(coloured) in (0, len(masks)):
         return list(masks)
-    if any((distinct(mask.ids) % _GREY).any() for mask in coloured):
+    if any((distinct_ids(mask.ids) % _GREY).any() for mask in coloured):
         return [mask if mask.colour_ids else _as_colours(mask) for mask in masks]
     return [Mask(m.ids // _GREY, m.labelled) if m.colour_ids else m for m in masks]
 
@@ -115,7 +133,8 @@ def _as_colours(mask: Mask) -> Mask:
     return Mask(pack(mask.palette[:, :3])[mask.ids], mask.labelled, colour_ids=True)
 
 
-def _interpret(contents: FileContents) -> Mask:
+def _to_mask(contents: FileContents) -> Mask:
+    """Turns a file's pixel values into ids, and its transparency into unlabelled pixels."""
     values = contents.values[..., :-1] if contents.alpha else contents.values
     colour_ids = values.shape[2] == 3
     if colour_ids and values.dtype in (np.uint8, np.uint16):
@@ -128,7 +147,7 @@ def _interpret(contents: FileContents) -> Mask:
         )
     if not contents.alpha or contents.values[..., -1].all():
         return Mask(ids, None, colour_ids, contents.palette)
-    labelled = _solid(ids, contents.values[..., -1])
+    labelled = _solid_pixels(ids, contents.values[..., -1])
     return Mask(ids * labelled, labelled, colour_ids)
 
 
@@ -147,12 +166,13 @@ def _whole_numbers(values: np.ndarray) -> np.ndarray:
     return ids
 
 
-def _solid(ids: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+def _solid_pixels(ids: np.ndarray, alpha: np.ndarray) -> np.ndarray:
     """The pixels of a transparent layer that show a stroke's own colour."""
     solid = (alpha == alpha.max()) & (alpha > 0)
     if solid.sum() == np.count_nonzero(alpha):
         return solid
-    # Where a soft edge lies over another stroke, it is opaque, in a blend of their colours.
+    # A stroke's soft edge is opaque where it lies over another stroke, but its colour is a blend.
+    # So opaque pixels whose opaque neighbour has another colour are dropped too.
     pure = solid.copy()
     for first, second in (np.s_[1:, :], np.s_[:-1, :]), (np.s_[:, 1:], np.s_[:, :-1]):
         clash = solid[first] & solid[second] & (ids[first] != ids[second])

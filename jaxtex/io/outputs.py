@@ -1,4 +1,4 @@
-"""Writing results. Every file appears whole or not at all, and says that jaxtex wrote it."""
+"""Writing results. Each file is written atomically, and its header names jaxtex as its writer."""
 
 import contextlib
 import os
@@ -14,8 +14,8 @@ from jaxtex.core.ids import label_type
 from jaxtex.errors import InputError
 from jaxtex.io.atomic import replacing
 from jaxtex.io.contents import Resolution
-from jaxtex.io.decoding import software
-from jaxtex.io.labels import distinct
+from jaxtex.io.decoding import writing_program
+from jaxtex.io.labels import distinct_ids
 from jaxtex.plots.colours import class_colours, unpack
 
 _SOFTWARE = "jaxtex"
@@ -24,7 +24,7 @@ _CLASSIC_TIFF_BYTES = 2**32 - 2**25
 
 def is_result(path: str | os.PathLike) -> bool:
     """Whether jaxtex wrote this image."""
-    return software(path) == _SOFTWARE
+    return writing_program(path) == _SOFTWARE
 
 
 def write_labels(
@@ -35,16 +35,22 @@ def write_labels(
     colour_ids: bool = False,
     resolution: Resolution | None = None,
 ) -> None:
-    """Writes (H, W) labels as a PNG or a TIFF, so that `read_labels` gives them back.
+    """Writes labels as a PNG or a TIFF, so that `read_labels` gives them back.
 
-    Ids up to 255 make a palette image, and up to 65535 a 16-bit one. Others need a TIFF.
+    Ids up to 255 make a palette image, and up to 65535 a 16-bit one. Others need a TIFF. The file
+    is written atomically, and missing folders are created.
 
     Args:
       path: ends in .png, .tif or .tiff.
-      labels: whole numbers.
-      ids: all of the model's ids, so that a class has one colour in every file.
+      labels: (H, W) whole numbers.
+      ids: all of the model's ids, so that a class has one colour in every file. By default, the
+        values in `labels`.
       colour_ids: whether the ids are 0xRRGGBB, to be written as those colours.
       resolution: the pixel size, which a TIFF keeps.
+
+    Raises:
+      InputError: if the labels are not (H, W) whole numbers, or the format cannot hold them.
+      OSError: if the file cannot be written.
     """
     labels = np.asarray(labels)
     if labels.ndim != 2 or labels.dtype.kind not in "bui":
@@ -52,7 +58,7 @@ def write_labels(
     if colour_ids:
         write_image(path, unpack(labels), resolution)
         return
-    ids = [int(i) for i in (distinct(labels) if ids is None else ids)]
+    ids = [int(i) for i in (distinct_ids(labels) if ids is None else ids)]
     values = labels.astype(label_type([*ids, labels.min(), labels.max()]), copy=False)
     palette = None
     if values.dtype == np.uint8:
@@ -68,7 +74,7 @@ def write_image(
     _write(Path(path), image, None, resolution)
 
 
-def write_as_fits(stem: Path, image: np.ndarray) -> Path:
+def write_png_or_tiff(stem: Path, image: np.ndarray) -> Path:
     """Writes `<stem>.png` if a PNG can hold the image, or else `<stem>.tif`. Returns the path."""
     image = image[..., 0] if image.shape[2:] == (1,) else image
     path = stem.with_suffix(".png" if _fits_png(image) else ".tif")

@@ -9,14 +9,14 @@ import tifffile
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from jaxtex.errors import InputError
-from jaxtex.io.contents import FileContents, Resolution, known_resolution, upright
+from jaxtex.io.contents import FileContents, Resolution, apply_orientation, known_resolution
 from jaxtex.limits import MAX_CHANNELS, check_size
 
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY)
 
 
 def read_tiff(path: str | os.PathLike) -> FileContents:
-    """The one image in a TIFF, upright. A stack is refused."""
+    """Reads the one image in a TIFF and applies its orientation. A stack raises `InputError`."""
     with tifffile.TiffFile(path) as tiff:
         page = tiff.pages.first
         check_size(page.imagelength, page.imagewidth, page.samplesperpixel)
@@ -25,7 +25,8 @@ def read_tiff(path: str | os.PathLike) -> FileContents:
         sizes = _axes(series)
         channels = math.prod(sizes.get(axis, 1) for axis in "CS")
         pages = math.prod(sizes.values()) // (sizes["Y"] * sizes["X"] * channels)
-        # A slide's pyramid is tiled; a plain page may be half of the last one by chance.
+        # tifffile takes a page of half the previous size for a level of a pyramid. A real
+        # pyramid is tiled, so an untiled level counts as a separate page.
         others += [level for level in series.levels[1:] if not level.keyframe.is_tiled]
         pages += sum(len(other) for other in others if not _is_preview(other))
         if pages > 1:
@@ -43,11 +44,11 @@ def read_tiff(path: str | os.PathLike) -> FileContents:
             lossy=page.compression in _JPEG,
             resolution=_resolution(tiff),
         )
-        return upright(contents, page.tags.valueof("Orientation"))
+        return apply_orientation(contents, page.tags.valueof("Orientation"))
 
 
 def _axes(series: tifffile.TiffPageSeries) -> dict[str, int]:
-    """The length of each axis, in order, by tifffile's letters; others go by their position."""
+    """The length of each axis, in order. Keys are Y, X, C or S, or the position of any other."""
     shape, axes = series.shape, series.axes
     # tifffile stores a plain (H, W, C) array as H pages of W x C, unless C is 3 or 4.
     if axes == "QYX" and shape[2] <= MAX_CHANNELS and shape[2] < min(shape[:2]):

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Int, Integer, UInt8
 
+# Classes after the first seven step round the hue circle by the golden ratio, which keeps their
+# hues far apart. Every eight classes take the next (saturation, value) of `_TONES`.
 _GOLDEN = (5**0.5 - 1) / 2
 _TONES = ((0.85, 0.95), (0.45, 1.0), (0.9, 0.55))
 # Okabe and Ito's colours, which people with a colour-vision deficiency can tell apart.
-_FIRST = (0xE69F00, 0x56B4E9, 0x009E73, 0xF0E442, 0x0072B2, 0xD55E00, 0xCC79A7)
+_OKABE_ITO = (0xE69F00, 0x56B4E9, 0x009E73, 0xF0E442, 0x0072B2, 0xD55E00, 0xCC79A7)
 
 
 def pack(colours: UInt8[np.ndarray, "*B 3"]) -> Int[np.ndarray, "*B"]:
@@ -32,7 +34,7 @@ def class_colours(ids: Sequence[int], *, colour_ids: bool = False) -> UInt8[np.n
     if colour_ids:
         return unpack(np.array(ids))
     later = [colorsys.hsv_to_rgb(i * _GOLDEN % 1, *_TONES[i // 8 % 3]) for i in range(len(ids))]
-    colours = np.concatenate([unpack(np.array(_FIRST)), np.round(255 * np.array(later))])
+    colours = np.concatenate([unpack(np.array(_OKABE_ITO)), np.round(255 * np.array(later))])
     return colours[: len(ids)].astype(np.uint8)
 
 

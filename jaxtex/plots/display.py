@@ -10,7 +10,10 @@ from jaxtex.plots.colours import colourise
 
 
 def display_range(image: np.ndarray) -> tuple[float, float]:
-    """The values to show as black and white: 8-bit images as they are, others stretched."""
+    """The values to show as black and white.
+
+    They are 0 and 255 for an 8-bit image, and the 0.1 and 99.9 percentiles for any other.
+    """
     if image.dtype == np.uint8:
         return 0, 255
     step = max(1, min(image.shape[:2]) // 512)
@@ -18,8 +21,11 @@ def display_range(image: np.ndarray) -> tuple[float, float]:
     return float(low), float(high if high > low else low + 1)
 
 
-def viewable(image: np.ndarray, low: float, high: float) -> UInt8[np.ndarray, "H W 3"]:
-    """Any image as 8-bit RGB. Unless it has three channels, it shows their mean."""
+def to_rgb8(image: np.ndarray, low: float, high: float) -> UInt8[np.ndarray, "H W 3"]:
+    """Converts an image to 8-bit RGB, with `low` as black and `high` as white.
+
+    An image that does not have three channels is shown in grey, as the mean of its channels.
+    """
     values = np.atleast_3d(image).astype(np.float32)
     if values.shape[-1] != 3:
         values = values.mean(-1, keepdims=True)
@@ -35,5 +41,5 @@ def overlay(
     tinted = np.empty((*labels.shape, 3), np.uint8)
     for rows in row_chunks(labels.shape):
         colours = colourise(labels[rows], ids, colour_ids=colour_ids)
-        tinted[rows] = viewable(image[rows], low, high) // 2 + colours // 2
+        tinted[rows] = to_rgb8(image[rows], low, high) // 2 + colours // 2
     return tinted

@@ -1,4 +1,7 @@
-"""Figures of images and labels, in the colours of the label files. Names are never markup."""
+"""Figures of images and labels, in the colours of the label files.
+
+Titles and class names are drawn as plain text, so that a `$` in one is not read as mathematics.
+"""
 
 import io
 import math
@@ -12,7 +15,7 @@ from matplotlib.patches import Patch
 
 from jaxtex.errors import InputError
 from jaxtex.plots.colours import class_colours, colourise
-from jaxtex.plots.display import display_range, viewable
+from jaxtex.plots.display import display_range, to_rgb8
 
 _PANEL_INCHES = 3.2
 _LEGEND_ROWS = 12
@@ -31,8 +34,8 @@ class Classes(Protocol):
     def colour_ids(self) -> bool: ...
 
 
-class _SelfShowing(Figure):
-    """A notebook draws a plain `Figure` only once pyplot has started its back end."""
+class _NotebookFigure(Figure):
+    """A figure that a notebook can show even if pyplot has not been started."""
 
     def _repr_png_(self) -> bytes:
         png = io.BytesIO()
@@ -43,7 +46,7 @@ class _SelfShowing(Figure):
 def show_image(axes: Axes, image: Any, title: str = "") -> None:
     """Draws an image of any type and channel count, without ticks."""
     image = np.asarray(image)
-    axes.imshow(viewable(image, *display_range(image)), interpolation_stage="rgba")
+    axes.imshow(to_rgb8(image, *display_range(image)), interpolation_stage="rgba")
     axes.set(xticks=[], yticks=[])
     axes.set_title(title, parse_math=False)
 
@@ -70,23 +73,22 @@ def add_legend(figure: Figure, names: Mapping[int, str], *, colour_ids: bool = F
         text.set(text=name, parse_math=False)
 
 
-def comparison(
-    image: Any, labels: Any, names: Classes | Mapping[int, str], *, colour_ids: bool = False
-) -> Figure:
-    """An image, label images beside it, and a legend. A notebook shows it; `savefig` saves it.
+def comparison(image: Any, labels: Any, names: Classes | Mapping[int, str]) -> Figure:
+    """Draws an image, with label images beside it and a legend of the classes.
 
     Args:
       image: (H, W) or (H, W, C).
-      labels: (H, W) ids, or several such by the title of their panel. Other values are black.
+      labels: (H, W) ids, or a dict of such arrays by the title of their panel. A value that is not
+        a class is drawn black.
       names: the model, or the name of each class by id, in the order of `model.ids`.
-      colour_ids: whether the ids are 0xRRGGBB. A model knows that itself.
 
     Returns:
-      A matplotlib figure.
+      A matplotlib figure. A notebook shows it, and its `savefig` saves it.
 
     Raises:
       InputError: if any labels are not (H, W).
     """
+    colour_ids = False
     if not isinstance(names, Mapping):
         colour_ids, names = names.colour_ids, dict(zip(names.ids, names.names, strict=True))
     labels = labels if isinstance(labels, Mapping) else {"labels": labels}
@@ -95,7 +97,7 @@ def comparison(
     width = _PANEL_INCHES * (1 + len(labels)) + 1.2 * math.ceil(len(names) / _LEGEND_ROWS)
     panel_height = _PANEL_INCHES * min(np.shape(image)[0] / np.shape(image)[1], 1)
     height = max(panel_height, 0.22 * min(len(names), _LEGEND_ROWS)) + 0.4
-    figure = _SelfShowing((width, height), layout="constrained")
+    figure = _NotebookFigure((width, height), layout="constrained")
     first, *others = figure.subplots(1, 1 + len(labels), squeeze=False)[0]
     show_image(first, image, "image")
     for axes, (title, panel) in zip(others, labels.items(), strict=True):

@@ -28,7 +28,7 @@ def sources(data):
 
 def test_regions_are_connected_and_as_many_as_in_the_paper():
     rng = np.random.default_rng(0)
-    maps = [blob_regions(rng, 100, 10) for _ in range(200)]
+    maps = [blob_regions(rng, 100) for _ in range(200)]
     assert np.mean([regions.max() + 1 for regions in maps]) == pytest.approx(5.5, abs=0.4)
     assert all(ndimage.label(m == n)[1] == 1 for m in maps[:9] for n in range(m.max() + 1))
 

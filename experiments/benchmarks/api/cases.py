@@ -26,7 +26,8 @@ class Case:
     def __str__(self) -> str:
         return f"{self.width}x{self.height}-{self.classes}"
 
-    def within(self, side: int) -> "Case":
+    def capped(self, side: int) -> "Case":
+        """The same case, with a height and width of at most `side`."""
         if max(self.height, self.width) <= side:
             return self
         return Case(min(self.height, side), min(self.width, side), self.classes, self.root)

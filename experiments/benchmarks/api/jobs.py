@@ -28,14 +28,17 @@ FOREST_PIXELS = 20_000
 
 
 class Peer(NamedTuple):
-    """Another library's way. Past `side`, it is timed on that size and scaled by the pixels."""
+    """The same job in another library.
+
+    For a case larger than `side`, it is timed at that size and scaled up by the number of pixels.
+    """
 
     name: str
     job: Job
     side: int = 1024
 
 
-def _scipy_band(image: np.ndarray, size: float) -> np.ndarray:
+def _scipy_lowpass(image: np.ndarray, size: float) -> np.ndarray:
     radius = np.hypot(np.fft.fftfreq(len(image))[:, None], np.fft.rfftfreq(image.shape[1]))
     spectrum = scipy.fft.rfft2(image.astype("f4"), workers=-1)
     return scipy.fft.irfft2(spectrum * (radius <= size), image.shape, workers=-1)
@@ -96,7 +99,7 @@ def _score(ours: Callable, theirs: Callable, **options: Any) -> tuple[Job, Peer]
     return lambda c: partial(ours, c.guess, c.labels), peer
 
 
-_SCIPY = Peer("scipy.fft", lambda c: partial(_scipy_band, c.grey, 0.1), 4096)
+_SCIPY = Peer("scipy.fft", lambda c: partial(_scipy_lowpass, c.grey, 0.1), 4096)
 
 FUNCTIONS: dict[str, tuple[Job, Peer | None]] = {
     "grey": (

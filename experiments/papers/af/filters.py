@@ -26,7 +26,11 @@ STEPS = "original", "+ lowpass", "+ lowpass + highpass"
 
 
 def sweep(config: ConfigDict, data: TextureSet, kind: str) -> dict[str, Any]:
-    """Accuracy on the search mosaics: `plain`, and for each of `sizes`, `alone` and `added`."""
+    """The accuracy on the search mosaics for each size of one kind of filter, in per cent.
+
+    The result has `plain` for the original image alone. For each of its `sizes`, it has `alone` for
+    the filtered image, and `added` for the filtered image together with the original.
+    """
     operators = jaxtex.bank(BANKS[kind])[:: config.every]
     mosaics, device = data.search_mosaics(config.mosaics), jax.local_devices()[0]
     scorer = Scorer(
@@ -66,7 +70,7 @@ def _sweep_row(kind: str, found: dict) -> list[object]:
 def _example(
     config: ConfigDict, data: TextureSet, models: Sequence[jaxtex.Model], best: Mapping[str, float]
 ) -> Figure:
-    """The first test mosaic and its filtered images, above the labels as each is added."""
+    """Figure 1: a test mosaic and its filtered images, and below each the labels with it added."""
     mosaic = data.test_mosaics(1)
     (image,), (truth,) = mosaic
     images = {"original": image} | {

@@ -25,7 +25,7 @@ from experiments.papers.af.scores import NEAR, PLAIN, near_boundaries
 from jaxtex.plots.figures import add_legend, show_image, show_labels
 
 PHOTOS = {"pyramid": 299091, "chicks": 163085}
-PERSON = 2  # The third person cut each of them into three regions.
+PERSON = 2  # Whose segmentation is the truth. This person cut each photo into three regions.
 FIXED = PLAIN, "LBP (8,1)+(24,3)", "LBP (8,1)+(16,2)+(24,3)"
 
 

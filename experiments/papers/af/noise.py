@@ -50,6 +50,7 @@ def _figure(sigmas: Sequence[float], results: Mapping[str, np.ndarray]) -> Figur
 
 
 def _cells(accuracies: np.ndarray, plain: np.ndarray) -> list[str]:
+    """The mean accuracy at each noise level, with † where it differs from plain LBP's."""
     marks = np.where(stats.ttest_rel(accuracies, plain, axis=1).pvalue < 0.05, "†", "")
     return [f"{mean:.1f}{mark}" for mean, mark in zip(accuracies.mean(1), marks, strict=True)]
 

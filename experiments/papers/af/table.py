@@ -64,6 +64,7 @@ def _search(config: ConfigDict, workdir: Path, data: TextureSet, bank: str) -> d
 
 
 def search(config: ConfigDict, data: TextureSet, workdir: Path) -> Searches:
+    """Runs a greedy search on each of `config.banks`."""
     return {f"AF {bank}": _search(config, workdir, data, bank) for bank in config.banks}
 
 

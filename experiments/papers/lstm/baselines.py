@@ -26,7 +26,11 @@ def _haralick(config: ConfigDict, data: BlobSet, method: str, images: np.ndarray
 
 
 def _gmm_hmrf(seed: int, test: Stack, classes: int, regions: int, blur: float) -> np.ndarray:
-    """Each region is named after a class of its own, so that figures can share their colours."""
+    """GMM-HMRF's labels for the test mosaics.
+
+    It finds regions, not classes. So that figures can use the classes' colours, each region gets
+    the index of a different class, chosen for the largest overlap with the truth.
+    """
 
     def segment(mosaic: Stack) -> np.ndarray:
         image, truth = mosaic

@@ -10,7 +10,8 @@ from jaxtex.mdlstm.training import Point
 from jaxtex.metrics import area_quality
 from jaxtex.plots.figures import add_legend, show_image, show_labels
 
-EXAMPLES = 8
+EXAMPLES = 8  # How many mosaics a figure of results shows.
+_GENERATED = 4  # How many mosaics `generation` shows.
 _STAGES = "noise", "blurred", "cut at the median", "regions", "classes", "mosaic"
 
 
@@ -59,11 +60,11 @@ def examples(
     return figure
 
 
-def generation(data: BlobSet, side: int, count: int = 4) -> Figure:
+def generation(data: BlobSet, side: int) -> Figure:
     """The stages of a few mosaics, from noise to image."""
     ids = range(1, len(data.names) + 1)
-    figure = Figure((11.6, 1.5 * count + 0.3), layout="constrained")
-    grid = figure.subplots(count, len(_STAGES), squeeze=False)
+    figure = Figure((11.6, 1.5 * _GENERATED + 0.3), layout="constrained")
+    grid = figure.subplots(_GENERATED, len(_STAGES), squeeze=False)
     for seed, (*early, numbered, labelled, filled) in enumerate(grid):
         *stages, regions = blob_stages(np.random.default_rng(seed), side)
         (image,), (labels,) = blob_mosaics(data.samples["training"], 1, seed, side=side)

@@ -33,11 +33,13 @@ class Run(NamedTuple):
 
 
 def read_set(config: ConfigDict) -> BlobSet:
+    """The config's class samples, divided for training, validation and test."""
     folder = kth.locate(config.data) if config.kth else config.data
     return BlobSet.read(folder, config.split, config.seed)
 
 
 def mosaics(config: ConfigDict, data: BlobSet, part: str) -> Stack:
+    """The config's mosaics of one part: "training", "validation" or "test"."""
     return data.mosaics(part, config.mosaics[part], config.side)
 
 
@@ -105,5 +107,6 @@ def write_results(
 
 
 def run_and_write(config: ConfigDict, data: BlobSet, workdir: Path) -> None:
+    """Trains the config's one network, and writes its results."""
     runs = {f"h = {config.network.hidden}": run(config, data, workdir)}
     write_results(config, data, workdir, runs)

@@ -24,6 +24,7 @@ PUBLISHED = {
 
 
 def variant_config(config: ConfigDict, name: str) -> ConfigDict:
+    """A copy of the config, with the changes of `config.variants[name]`."""
     changed = copy.deepcopy(config)
     changed.update(config.variants[name].to_dict())
     return changed
@@ -35,10 +36,12 @@ def write_table1(
     baselines: Mapping[str, np.ndarray],
     networks: Mapping[str, runs.Run],
 ) -> None:
+    """Writes every method's scores, beside the published ones."""
+
     def row(name: str, predicted: np.ndarray, seen: str = "") -> list[object]:
         *qualities, accuracy = runs.scores(predicted, truth)
         published = f"{PUBLISHED[name]:.2f}" if name in PUBLISHED else ""
-        # GMM-HMRF has no classes: its regions took their names from the truth.
+        # GMM-HMRF gets no pixel accuracy, since its regions were given classes using the truth.
         return [name, seen, published, *qualities, "" if "GMM" in name else accuracy]
 
     rows = [row("constant prediction", np.zeros_like(truth))]
@@ -52,9 +55,10 @@ def write_table1(
 def figure_sections(
     config: ConfigDict, data: BlobSet, methods: Mapping[str, np.ndarray], workdir: Path
 ) -> list[Part]:
+    """Writes Figures 1 to 3, and returns their parts of the report."""
     images, truth = runs.mosaics(config, data, "test")
-    ease = np.mean([runs.qualities(predicted, truth) for predicted in methods.values()], 0)
-    hardest = np.argsort(ease)[: figures.EXAMPLES].tolist()
+    quality = np.mean([runs.qualities(predicted, truth) for predicted in methods.values()], 0)
+    hardest = np.argsort(quality)[: figures.EXAMPLES].tolist()
     panels = images, {"truth": truth, **methods}, data.names
     captioned = {
         "How a blob mosaic is made.": figures.generation(data, config.side),
@@ -72,6 +76,7 @@ def figure_sections(
 
 
 def unseen_sample(config: ConfigDict, workdir: Path) -> list[Part]:
+    """Trains on the "unseen-sample" split, and returns its part of the report."""
     folder = "unseen-sample"
     changed = variant_config(config, folder)
     try:

@@ -1,4 +1,4 @@
-"""The table of each class's share of each image."""
+"""areas.csv: how many pixels of each image each class covers, and what share that is."""
 
 import csv
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ def pixel_counts(labels: np.ndarray) -> dict[int, int]:
     return {id_: count for (id_, _), count in confusion(labels, labels).pairs.items()}
 
 
-class ShareTable:
+class AreaTable:
     """A CSV with a row for each class in each label file. Rows of earlier runs are kept."""
 
     def __init__(self, path: Path) -> None:
@@ -38,8 +38,15 @@ class ShareTable:
     def put(self, image: Path, labels: str, counts: Mapping[tuple[str, str], int]) -> None:
         """Sets the rows of the label file named `labels`, from pixel counts by (id, name)."""
         total = sum(counts.values())
-        self._rows[_text(labels)] = [
-            [_text(image.name), _text(labels), id_, _text(name), str(n), f"{n / total:.6f}"]
+        self._rows[_safe_cell(labels)] = [
+            [
+                _safe_cell(image.name),
+                _safe_cell(labels),
+                id_,
+                _safe_cell(name),
+                str(n),
+                f"{n / total:.6f}",
+            ]
             for (id_, name), n in counts.items()
         ]
 
@@ -54,7 +61,7 @@ class ShareTable:
                 csv.writer(file).writerows([HEADER, *rows])
 
 
-def _text(name: str) -> str:
-    """Keeps a spreadsheet from running a name as a formula."""
+def _safe_cell(name: str) -> str:
+    """A name as a cell. One that a spreadsheet would run as a formula gets a leading quote."""
     name = name.encode(errors="backslashreplace").decode()
     return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

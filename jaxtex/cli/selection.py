@@ -1,4 +1,4 @@
-"""The part of each image that counts, so that a data bar or a border can be left out."""
+"""The part of each image that `--crop` and `--region` select, to leave out a data bar or border."""
 
 import dataclasses
 import functools
@@ -14,19 +14,22 @@ from jaxtex.io.labels import Mask, check_flat, read_mask
 
 
 @dataclasses.dataclass(frozen=True)
-class Area:
-    """A crop, a region mask, both or neither.
+class Selection:
+    """The part of an image to use, given by a crop, a region mask, both or neither.
 
     Attributes:
-      crop: left, top, width and height. What passes an image's edge is cut there.
-      region: a mask for all images, or a folder with one for each. Where it is 0 is left out.
+      crop: left, top, width and height. It is clipped to the image.
+      region: a mask for all images, or a folder with one for each. Its zeros are left out.
     """
 
     crop: Sequence[int] | None = None
     region: Path | None = None
 
     def locate(self, image: Path, shape: tuple[int, ...]) -> tuple[Region, np.ndarray | None]:
-        """The smallest box around an image's area, and which pixels of it count (None: all)."""
+        """The smallest box around the selected pixels, and a mask of them within that box.
+
+        The mask is None if the whole box is selected because there is no region mask.
+        """
         left, top, width, height = self.crop or (0, 0, shape[1], shape[0])
         box = np.s_[top : min(top + height, shape[0]), left : min(left + width, shape[1])]
         if top >= shape[0] or left >= shape[1]:
@@ -49,7 +52,7 @@ class Area:
     def cut(
         self, image_file: Path, image: np.ndarray, mask_file: Path, mask: Mask
     ) -> tuple[np.ndarray, Mask]:
-        """The area of an image and of its mask. A mask that cannot be the image's is refused."""
+        """Cuts the selected part from an image and its mask, after checking that they match."""
         with naming(mask_file):
             check_flat(mask)
         _check_same_size(image_file, image.shape, mask_file, mask.ids.shape)
