@@ -1,8 +1,8 @@
-"""The one place that knows devices and threads, and what form of a computation suits them.
+"""The one place that knows devices and threads, and which form of a computation suits them.
 
-A CPU wants pieces that fit in its cache, and runs a loop of small steps at little cost. On a GPU
-or a TPU each step is a launch, so they want a few passes over large arrays. Both forms give the
-same results, up to rounding, on any device.
+A CPU is fastest on pieces that fit in its cache, and runs a loop of small steps at little cost. On
+a GPU or a TPU each step launches a kernel, so they are fastest with a few passes over large arrays.
+Both forms give the same results, up to rounding, on any device.
 """
 
 import collections
@@ -30,7 +30,7 @@ R = TypeVar("R")
 
 @dataclasses.dataclass(frozen=True)
 class Forms:
-    """How work is cut up.
+    """The choices that suit computations to one kind of device.
 
     Attributes:
       running_sums: whether window sums slide along the rows, in place of adding shifted arrays.
@@ -42,7 +42,7 @@ class Forms:
       pixels: how many pixels of a stack of images to work on at once. It is at least one image.
       bins: how many bins of a histogram to count in one pass. It divides 256.
       table_rows: the most rows of a look-up table that stays in a core's cache.
-      one_pass: up to this many reads from the cache cost less than another pass over memory.
+      one_pass: the widest window that is summed along an axis in one pass. A wider one takes two.
     """
 
     running_sums: bool
@@ -93,12 +93,12 @@ def platform() -> str:
 
 
 def forms() -> Forms:
-    """The forms for JAX's default device. `jit` traces again when they change."""
+    """The `Forms` for JAX's default device. `jit` traces again when they change."""
     return forced.value or (CPU if platform() == "cpu" else ACCELERATOR)
 
 
 def unfit_for_kernels() -> str | None:
-    """Why Mosaic GPU kernels cannot run on JAX's default device, if they cannot."""
+    """The reason why Mosaic GPU kernels cannot run on JAX's default device, or None if they can."""
     device = jax.local_devices(backend=platform())[0]
     if getattr(device, "compute_capability", None) != "9.0":
         return f"the device, {device.device_kind}, is not a Hopper GPU"
@@ -108,18 +108,21 @@ def unfit_for_kernels() -> str | None:
 
 
 def why_no_kernels() -> str | None:
-    """Why the fused kernels are not used, if they are not. Read while JAX traces."""
+    """The reason why the fused kernels are not used, or None if they are.
+
+    It is called while JAX traces, so a later change to `SWITCH` does not affect compiled functions.
+    """
     is_on = os.environ.get(SWITCH, DEFAULT) == "1"
     return unfit_for_kernels() or (None if is_on else f"kernels are off; {SWITCH}=1 turns them on")
 
 
 def exact_matmul(left: ArrayLike, right: ArrayLike) -> jax.Array:
-    """A product in full float32. By default, GPUs and TPUs would round its factors."""
+    """A matrix product in full float32. By default, GPUs and TPUs would round its factors."""
     return jnp.matmul(left, right, precision="highest")
 
 
 def join_cluster(**options: Any) -> None:
-    """`jax.distributed.initialize`, for a `--distributed` flag."""
+    """Calls `jax.distributed.initialize`, and raises `InputError` if it finds no cluster."""
     try:
         jax.distributed.initialize(**options)
     except ValueError as error:
@@ -127,7 +130,7 @@ def join_cluster(**options: Any) -> None:
 
 
 def calls_at_once() -> int:
-    """How many calls run at once. An accelerator takes them one at a time."""
+    """How many calls `in_parallel` runs at once: `WORKERS` on a CPU, and 1 on an accelerator."""
     return WORKERS if forms().threaded else 1
 
 
@@ -141,7 +144,7 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     device, chosen = jax.default_device.value, forced.value
 
     def task(item: T) -> R:
-        # The caller's choices do not reach other threads.
+        # The default device and any forced forms are local to a thread, so they are set again.
         with jax.default_device(device), forced(chosen):
             return function(item)
 

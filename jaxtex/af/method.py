@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Integer
 
 from jaxtex import backend
-from jaxtex.af.operators import Operator, encode, in_a_common_size
+from jaxtex.af.operators import Operator, encode, padded_to_bucket
 from jaxtex.af.settings import AFSettings, LBPSettings
 from jaxtex.af.training import choose_operators, fit_histograms
 from jaxtex.backend import calls_at_once
@@ -22,13 +22,16 @@ from jaxtex.ops.histograms import summed_costs
 from jaxtex.ops.windows import Finish
 from jaxtex.progress import Progress
 
-_STRIP_PIXELS = 2**16  # Less than this is not worth a thread.
+_STRIP_PIXELS = 2**16  # A strip with fewer pixels is not worth a thread of its own.
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class _Strip:
-    """Some rows of an image. Ideal filters see the whole image, so all of it is encoded."""
+    """A tile's inputs: the code maps of the whole image, and which of their rows to label.
+
+    An ideal filter depends on every pixel, so the image cannot be encoded tile by tile.
+    """
 
     codes: Array
     extent: ArrayLike  # The image's height and width. The codes may be padded.
@@ -68,7 +71,7 @@ class AccumulativeFiltering(GlobalSegmenter):
         return Tile(all_of(image), all_of(image), strip)
 
     def tiles(self, image: ImageView, request: Request) -> Iterator[Tile]:
-        codes = encode(in_a_common_size(image.read(), self.operators), self.operators)
+        codes = encode(padded_to_bucket(image.read(), self.operators), self.operators)
         extent, (_, height, width) = image.shape[:2], codes.shape
         needed = height * width * 16 * tables.lanes(self.classes) * (calls_at_once() + 1)
         if backend.forms().running_sums and not request.probabilities:
@@ -89,7 +92,8 @@ class AccumulativeFiltering(GlobalSegmenter):
             return (ranks - ranks.min(-1, keepdims=True))[..., : self.classes]
 
         sums, unit = self._sums(inputs, above_cheapest)
-        # Neighbouring codes are far from independent: a window counts as about `window` samples.
+        # Neighbouring codes are strongly correlated, so the sum is scaled as if a window held
+        # `window` independent samples rather than `window**2`.
         return sums * (unit / self.window)
 
     def tile_labels(self, inputs: _Strip, request: Request) -> Integer[Array, "H W"]:

@@ -18,7 +18,7 @@ from jaxtex.errors import InputError
 from jaxtex.ops import filters, lbp
 from jaxtex.ops.intensity import grey
 
-_PADDED_PIXELS = 2**22  # Past this, compiling costs less than padding.
+_PADDED_PIXELS = 2**22  # For a larger image, compiling its own size is faster than padding.
 _TYPES = {"lowpass": float, "highpass": float, "points": int, "radius": float}
 
 
@@ -31,7 +31,10 @@ class CodeMap:
       name: what model files call it. `load` finds the function under this name, among its
         `code_maps` or in the entry points of the group `jaxtex.code_maps`.
       function: a JAX function from a grey (H, W) image to codes; they are clipped to the bins.
-      bins: the number of codes, at most 256.
+      bins: the number of codes, from 2 to 256.
+
+    Raises:
+      InputError: if `bins` is out of range.
     """
 
     name: str
@@ -57,6 +60,9 @@ class Operator:
       points: sample this many points on a circle in place of the grid (8 if only `radius` is set).
       radius: the circle's radius (1 if only `points` is set).
       code_map: a descriptor to use in place of LBP.
+
+    Raises:
+      InputError: if a number is negative or out of range, or a circle comes with a code map.
 
     >>> str(Operator(lowpass=0.25, points=24, radius=3.0))
     'lowpass 0.25, LBP(24, 3)'
@@ -102,7 +108,10 @@ class Operator:
         return ", ".join(words) or "LBP(3x3)"
 
     def plan(self, shape: tuple[int, ...]) -> Plan:
-        """What `apply` needs, for images of one shape."""
+        """The band and the descriptor that `apply` takes, for images of one shape.
+
+        The band is None if it would keep every frequency, and the descriptor is None for the grid.
+        """
         band = filters.Band(**self.sizes)
         descriptor = lbp.circle(self.points, self.radius) if self.points else self.code_map
         return None if band.is_bypassed(shape) else jax.tree.map(np.float32, band), descriptor
@@ -131,6 +140,13 @@ def bank(kinds: str = "LHPR", code_map: CodeMap | None = None) -> tuple[Operator
       kinds: "L", "H", "LH", "PR" or "LHPR".
       code_map: the descriptor of the filtered candidates, in place of the 3x3 grid.
 
+    Returns:
+      The operators. Filter sizes are multiples of 1/256, and circles have 8 to 40 points at radii
+        from 1 to 5.
+
+    Raises:
+      InputError: if `kinds` is none of those.
+
     >>> len(bank("LHPR"))
     363
     """
@@ -156,10 +172,13 @@ def apply(plan: Plan, plane: Array, spectrum: filters.Spectrum | None) -> UInt8[
     return lbp.grid_codes(plane) if descriptor is None else lbp.circle_codes(plane, descriptor)
 
 
-def in_a_common_size(image: np.ndarray, operators: Sequence[Operator]) -> np.ndarray:
-    """Pads an (H, W, C) image, so that few sizes are compiled, if that changes no code."""
-    sees_all = any(operator.sizes or operator.code_map for operator in operators)
-    if sees_all or image.shape[0] * image.shape[1] > _PADDED_PIXELS:
+def padded_to_bucket(image: np.ndarray, operators: Sequence[Operator]) -> np.ndarray:
+    """Pads an (H, W, C) image to a `bucket` size, so that few sizes are compiled.
+
+    The image is left as it is if padding could change its codes, as with a filter or a code map.
+    """
+    padding_changes_codes = any(operator.sizes or operator.code_map for operator in operators)
+    if padding_changes_codes or image.shape[0] * image.shape[1] > _PADDED_PIXELS:
         return image
     reach = math.ceil(max(operator.radius or 1 for operator in operators))
     padding = [(0, 0 if bucket(n) == n else bucket(n + reach) - n) for n in image.shape[:2]]
@@ -167,7 +186,15 @@ def in_a_common_size(image: np.ndarray, operators: Sequence[Operator]) -> np.nda
 
 
 def encode(image: ArrayLike, operators: Sequence[Operator]) -> UInt8[Array, "N H W"]:
-    """The code map of each operator, for an (H, W) or (H, W, C) image."""
+    """The code map of each operator, for an (H, W) or (H, W, C) image.
+
+    Args:
+      image: of any numeric type. Colour is made grey.
+      operators: N operators. They must not be traced.
+
+    Returns:
+      (N, H, W) uint8. Map n has codes from 0 to `operators[n].bins - 1`.
+    """
     return _encode(image, tuple(operators))
 
 
@@ -185,7 +212,7 @@ def _encode(image: Array, operators: tuple[Operator, ...]) -> UInt8[Array, "N H 
         index, plan = job
         return lax.dynamic_update_index_in_dim(codes, apply(plan, plane, spectrum), index, 0), None
 
-    # A loop holds one band at a time, and compiles each kind of operator once.
+    # Looping keeps one filtered image in memory at a time, and compiles each kind of operator once.
     codes = jnp.zeros((len(operators), *plane.shape), jnp.uint8)
     for plans in by_kind.values():
         codes = lax.scan(write, codes, jax.tree.map(lambda *x: np.stack(x), *plans.items()))[0]

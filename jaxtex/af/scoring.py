@@ -1,8 +1,9 @@
 """Scores candidates for the greedy search on one device, on every pixel.
 
-Eq. 5 can sum the window before or after the look-up, and the integers are the same. A CPU sums
-costs. An accelerator pays for each byte that it moves, so with few codes and many classes it sums
-the narrower counts of the codes. That compiles slowly, and only an exhaustive search repays it.
+Eq. 5 gives the same integers in either order: look up each pixel's costs and sum them over the
+window, or count each code in the window and weight the counts by the costs. A CPU sums costs. An
+accelerator is limited by memory traffic, so with few codes and many classes it sums the counts,
+which take fewer bytes. That form compiles slowly, so only an exhaustive search uses it.
 """
 
 import functools
@@ -24,6 +25,7 @@ from jaxtex.ops.fusion import materialised, total
 from jaxtex.ops.intensity import grey
 from jaxtex.ops.windows import pick, window_sums
 
+# Scoring by counts is used for operators of up to so many bins, and for these numbers of classes.
 _COUNTED_BINS = 10
 _COUNTED_CLASSES = range(5, 65)
 
@@ -40,7 +42,7 @@ class Scorer:
     Attributes:
       window: the side of the window.
       competitors: how many classes compete in a mosaic.
-      labels: the mosaics' labels on the device, as places among their competitors.
+      labels: the mosaics' labels on the device, as indices into their competing classes.
     """
 
     def __init__(
@@ -69,7 +71,8 @@ class Scorer:
         self._unit = tables.fixed_point_unit((stages + 1) * histograms.LARGEST_COST, window).item()
         self._counts: dict[Operator, Array] = {}
 
-        # The costs so far, of single pixels and, for scoring by counts, of windows.
+        # `_costs` holds each pixel's costs under the operators added so far. When scoring by
+        # counts, `_sums` holds their window sums.
         self._costs = jnp.zeros(
             (*labels.shape, tables.lanes(self.competitors)), "i4", device=device
         )
@@ -106,7 +109,7 @@ class Scorer:
 
 
 def each_image(function: Callable[..., Array], images: Array, *stacks: Any) -> Array:
-    """Maps over stacks, in equal batches of as many images as suit the device."""
+    """Maps a function over images and matching `stacks`, in batches that suit the device."""
     most = backend.forms().pixels // math.prod(images.shape[1:3])
     batch = max((n for n in range(2, most + 1) if len(images) % n == 0), default=None)
     return lax.map(lambda items: function(*items), (images, *stacks), batch_size=batch)
@@ -123,13 +126,13 @@ def _checked_labels(images: ArrayLike, labels: ArrayLike) -> np.ndarray:
 
 
 def _competitors(labels: np.ndarray, classes: int, own: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The classes that compete in each mosaic, and the labels as places in those lists."""
+    """The classes that compete in each mosaic, and the labels as indices into those lists."""
     if not own:
         return np.tile(np.arange(classes), (len(labels), 1)), labels
     present = [np.unique(mosaic[mosaic >= 0]) for mosaic in labels]
-    places = np.stack([np.searchsorted(*pair) for pair in zip(present, labels, strict=True)])
+    indices = np.stack([np.searchsorted(*pair) for pair in zip(present, labels, strict=True)])
     lists = np.stack([np.resize(some, max(map(len, present))) for some in present])
-    return lists, np.where(labels >= 0, places, -1).astype(np.int16)
+    return lists, np.where(labels >= 0, indices, -1).astype(np.int16)
 
 
 @jax.jit
@@ -175,7 +178,10 @@ def _add(base: Array, codes: Array, costs: Array, unit: Array) -> Array:
 
 
 def _window_counts(codes: Array, bins: int, window: int) -> UInt16[Array, "bins H W"]:
-    """How often each code lies in each pixel's window. Whole planes keep a GPU's loads wide."""
+    """How often each code occurs in each pixel's window.
+
+    Each code gets a plane of its own, so that a GPU reads many neighbouring values in one load.
+    """
 
     def counts(code: Array) -> Array:
         def row(y: Array) -> Array:
@@ -193,7 +199,8 @@ def _correct_by_counts(
     def count(codes: Array, table: Array, labels: Array, base: Array) -> Array:
         fixed = tables.to_fixed_point(table[:_COUNTED_BINS], unit).T
         counts = list(materialised(_window_counts(codes, fixed.shape[1], window)).astype(jnp.int32))
-        # Term by term, a thread takes several pixels, and reads the table once for them all.
+        # The product is written out term by term, so that a GPU thread handles several pixels and
+        # reads the table once for them all.
         weights = materialised(fixed.ravel())
         sums = [
             plane + total(each * weights[k * len(counts) + n] for n, each in enumerate(counts))

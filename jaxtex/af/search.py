@@ -2,8 +2,8 @@
 
 Scoring every candidate on every pixel at every stage would be slow. Instead each candidate's code
 maps are made once and reduced to class costs on a coarse grid. Each stage ranks all candidates on
-that grid, and scores only the leaders on every pixel. Candidates are shared out over all the
-devices of all processes.
+that grid, and scores only the best few, the leaders, on every pixel. Candidates are divided among
+all the devices of all processes.
 """
 
 import dataclasses
@@ -59,15 +59,23 @@ def greedy_search(
     Args:
       training: (N, H, W) or (N, H, W, C) images for the class histograms, and their (N, H, W)
         labels. Labels are class indices from 0, or -1 where there is none.
-      mosaics: the images and labels that score the candidates.
+      mosaics: the images and labels that score the candidates, in the same form.
       candidates: by default, the paper's 363. None is added twice.
       stages: how many to add.
-      window: the side of the window.
+      window: the side of the window, an odd number from 1 to 255.
       first: the operator to start from.
       own_classes: let only the classes that a mosaic holds compete in it.
       leaders: how many candidates each stage scores on every pixel. With as many as there are
         candidates, the search is exhaustive.
       progress: wraps long loops.
+
+    Returns:
+      The chosen `.operators`, starting with `first`, and the `.accuracies` after each, from 0 to 1,
+        with a row for each operator and a column for each mosaic.
+
+    Raises:
+      InputError: if images and labels differ in shape, no pixel is labelled, or `window`, `stages`
+        or `leaders` is out of range.
     """
     check_window(window)
     if stages < 0 or leaders < 1:
@@ -79,36 +87,39 @@ def greedy_search(
         Scorer(training, mosaics, [first, *pool], stages, window, own_classes, device, exhaustive)
         for device in jax.local_devices(backend=backend.platform())
     ]
-    chosen, correct = [first], [_gathered(Scorer.correct, scorers, [first])[0]]
+    chosen, correct = [first], [_run_all(Scorer.correct, scorers, [first])[0]]
     sketchers = []
     if stages and not exhaustive:
         sketchers = [Sketcher(scorer, len(pool) + 1) for scorer in scorers]
-        _shared_out(Sketcher.sketch, sketchers, pool, progress)
+        _run_own_share(Sketcher.sketch, sketchers, pool, progress)
     for _ in progress(range(stages), "Adding operators"):
         for scorer in scorers:
             scorer.add(chosen[-1])
         for sketcher in sketchers:
             sketcher.add(chosen[-1])
-        rivals = pool
+        shortlist = pool
         if sketchers:
-            order = np.argsort(-_gathered(Sketcher.estimate, sketchers, pool), stable=True)
-            rivals = [pool[index] for index in order]
-        rivals = [op for op in rivals if op not in chosen][:leaders]
-        scores = _gathered(Scorer.correct, scorers, rivals)
+            order = np.argsort(-_run_all(Sketcher.estimate, sketchers, pool), stable=True)
+            shortlist = [pool[index] for index in order]
+        shortlist = [op for op in shortlist if op not in chosen][:leaders]
+        scores = _run_all(Scorer.correct, scorers, shortlist)
         best = scores.sum(1).argmax()
-        chosen.append(rivals[best])
+        chosen.append(shortlist[best])
         correct.append(scores[best])
     labelled = (np.asarray(mosaics[1]) >= 0).sum((1, 2))
     return SearchResult(tuple(chosen), np.array(correct) / np.maximum(labelled, 1))
 
 
-def _shared_out(
+def _run_own_share(
     task: Callable[[Worker, Operator], Array],
     workers: Sequence[Worker],
     operators: Sequence[Operator],
     progress: Progress = silent,
 ) -> list[Array]:
-    """Starts this process's share of a list. The n-th item always goes to the same device."""
+    """Runs a task on this process's share of the operators.
+
+    The n-th operator always goes to the same device, so that what is cached there can be reused.
+    """
     share = -(-len(operators) // jax.process_count())
     first = jax.process_index() * share
 
@@ -120,13 +131,13 @@ def _shared_out(
     return list(in_parallel(do, progress(range(share), "Sketching candidates")))
 
 
-def _gathered(
+def _run_all(
     task: Callable[[Worker, Operator], Array],
     workers: Sequence[Worker],
     operators: Sequence[Operator],
 ) -> np.ndarray:
     """The task's results for all operators, on every process."""
-    results = np.stack(jax.device_get(_shared_out(task, workers, operators)))
+    results = np.stack(jax.device_get(_run_own_share(task, workers, operators)))
     if jax.process_count() > 1:
         results = multihost_utils.process_allgather(results, tiled=True)
     return results[: len(operators)]

@@ -1,4 +1,7 @@
-"""Ranks the search's candidates cheaply, from their class costs on a coarse grid of cells."""
+"""Ranks the search's candidates cheaply, from their sketches.
+
+A candidate's sketch is its class costs on a coarse grid of square cells, in place of every pixel.
+"""
 
 import functools
 from typing import NamedTuple
@@ -13,11 +16,17 @@ from jaxtex.af.scoring import Scorer, each_image
 from jaxtex.backend import exact_matmul
 from jaxtex.ops.fusion import materialised, total
 
-_BYTES = 2**31  # For all sketches together.
+_BYTES = 2**31  # The most memory that all sketches may take together.
 
 
 class _Cells(NamedTuple):
-    """The labelled cells of the coarse grid: where they are, their main label and its pixels."""
+    """The cells of the coarse grid that hold labels.
+
+    Attributes:
+      place: each cell's index in the flattened grid.
+      label: its commonest label.
+      weight: how many of its pixels have that label.
+    """
 
     place: Array
     label: Array
@@ -41,7 +50,8 @@ class Sketcher:
         if operator not in self._sketches:
             codes, costs = self._scorer.encode(operator)
             most = costs.shape[1]
-            bins = min(10, most) if operator.bins <= 10 else most  # Two programs serve the bank.
+            # Using only two numbers of bins means that only two programs are compiled.
+            bins = min(10, most) if operator.bins <= 10 else most
             self._sketches[operator] = _sketch(codes, costs, self._cells, bins, *self._grid)
         return self._sketches[operator]
 
@@ -79,7 +89,7 @@ def _label_counts(labels: Array, classes: int, cell: int) -> Array:
 
 @functools.partial(jax.jit, static_argnums=(3, 4, 5))
 def _sketch(codes: Array, costs: Array, cells: _Cells, bins: int, cell: int, across: int) -> Array:
-    """Each class's cost above the true one's, with the window rounded to whole cells."""
+    """Each class's cost minus the true class's, at each cell. The window is `across` cells wide."""
 
     def distances(codes: Array, table: Array) -> Array:
         counts = _cell_counts(codes, bins, cell).astype(jnp.float32)

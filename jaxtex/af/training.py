@@ -1,10 +1,10 @@
-"""The two training stages of Accumulative Filtering, on whatever a user brings."""
+"""The two training stages of Accumulative Filtering: choosing operators, and counting codes."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from jaxtex.af.operators import Operator, encode, in_a_common_size
+from jaxtex.af.operators import Operator, encode, padded_to_bucket
 from jaxtex.af.search import greedy_search
 from jaxtex.af.settings import AFSettings
 from jaxtex.core import patches
@@ -30,7 +30,7 @@ def fit_histograms(
     counts = np.zeros((len(operators), examples.classes, bins), np.int64)
     pairs = list(zip(examples.images, examples.labels, strict=True))
     for image, labels in progress(pairs, "Counting codes"):
-        maps = np.asarray(encode(in_a_common_size(image, operators), operators))
+        maps = np.asarray(encode(padded_to_bucket(image, operators), operators))
         for classes, codes in _labelled_batches(labels, maps):
             counts += [class_counts(each, classes, examples.classes, bins) for each in codes]
     pieces = zip(counts, operators, strict=True)
@@ -66,7 +66,7 @@ def choose_operators(
 
 
 def _split_samples(examples: Examples, side: int, rng: np.random.Generator) -> tuple[Stack, Stack]:
-    """One half of each sample gives histograms, and mosaics are made of the other."""
+    """The search's training patches and scoring mosaics, from opposite halves of each sample."""
     kept, labels = (
         [patches.halves(a)[0] for a in part] for part in (examples.images, examples.labels)
     )
@@ -82,7 +82,7 @@ def _split_samples(examples: Examples, side: int, rng: np.random.Generator) -> t
 
 
 def _split_masks(examples: Examples, side: int, rng: np.random.Generator) -> tuple[Stack, Stack]:
-    """In each patch, one half of each class gives histograms, and the other is scored."""
+    """The search's training and scoring data: the same patches, with half the labels in each."""
     images, labels = patches.cut_patches(examples.images, examples.labels, side, _MOSAICS, rng)
     held_out = np.stack([patches.stripes(mask, 2) == 1 for mask in labels])
     scored = np.where(held_out, labels, UNLABELLED) if held_out.any() else labels

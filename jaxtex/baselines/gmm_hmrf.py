@@ -19,8 +19,8 @@ from jaxtex.errors import InputError
 from jaxtex.ops.intensity import full_range
 
 KMEANS_STEPS = 20
-_RIDGE = 1.0
-_DISAGREEMENT = 0.5
+_RIDGE = 1.0  # Added to every variance, so that a flat region still has a finite energy.
+_DISAGREEMENT = 0.5  # The cost of each neighbour that has another label.
 
 
 class _Mixtures(NamedTuple):
@@ -58,6 +58,13 @@ def gmm_hmrf(
       map_steps: updates of all pixels at once, in each round.
       mixture_steps: EM steps of the mixtures in each round, from where the last round left them.
 
+    Returns:
+      (H, W) int32 labels from 0 to `regions - 1`, or (B, H, W) for a batch.
+
+    Raises:
+      InputError: if the image has another shape, `regions` or `components` is below 1, or `blur` is
+        negative.
+
     >>> halves = np.repeat(np.uint8([[20, 20, 20, 200, 200, 200]]), 4, 0)
     >>> labels = gmm_hmrf(halves, 2, key=jax.random.key(0))
     >>> (labels[0] == labels[0, 0]).tolist()
@@ -78,7 +85,7 @@ def gmm_hmrf(
             shares = _responsibilities(mixtures, monomials, labels)
             return _fit(monomials, labels, shares, regions)
 
-        def one_round(_: int, state: tuple[Array, _Mixtures]) -> tuple[Array, _Mixtures]:
+        def one_round(_: Array, state: tuple[Array, _Mixtures]) -> tuple[Array, _Mixtures]:
             labels, mixtures = state
             mixtures = jax.lax.fori_loop(0, mixture_steps, lambda _, m: refit(labels, m), mixtures)
             costs = _unary(mixtures, monomials).reshape(regions, *one.shape[:2])
@@ -93,13 +100,13 @@ def gmm_hmrf(
 
 
 def _colours(image: Array, blur: float) -> Float[Array, "C H W"]:
-    """The blurred colours in units of 0..255, less their mean, which keeps float32 accurate."""
+    """The blurred colours in units of 0..255, minus their mean to keep float32 accurate."""
     planes = jnp.moveaxis(image, -1, 0).astype(jnp.float32)
     if jnp.issubdtype(image.dtype, jnp.floating):
         planes *= jnp.where(planes.max() <= 1, 255, 1)
     else:
         planes *= 255 / full_range(image.dtype)
-    planes -= planes[:, :1, :1]  # A flat image is now exactly 0, whatever the blur rounds.
+    planes -= planes[:, :1, :1]  # A flat image is now exactly 0, and stays so in the blur.
     if blur:
         radius = math.ceil(3 * blur)
         taps = np.exp(-(np.arange(-radius, radius + 1) ** 2) / (2 * blur**2))
@@ -139,7 +146,7 @@ def _kmeans(colours: Float[Array, "C N"], regions: int, key: PRNGKeyArray) -> In
         centres = jnp.concatenate([centres, chosen[None]])
         odds = distances(centres).min(0)
 
-    def step(_: int, centres: Array) -> Array:
+    def step(_: Array, centres: Array) -> Array:
         members = jax.nn.one_hot(_cheapest(distances(centres)), regions, axis=0, dtype=jnp.float32)
         counts = members.sum(1, keepdims=True)
         return jnp.where(
@@ -152,7 +159,7 @@ def _kmeans(colours: Float[Array, "C N"], regions: int, key: PRNGKeyArray) -> In
 def _by_brightness(
     colours: Array, labels: Array, regions: int, components: int
 ) -> Float[Array, "G N"]:
-    """The first components: equal slices of each region's range of brightness."""
+    """Assigns pixels to their first components, by equal slices of their region's brightness."""
     brightness = colours.sum(0)
     low = jax.ops.segment_min(brightness, labels, regions)[labels]
     high = jax.ops.segment_max(brightness, labels, regions)[labels]
@@ -187,13 +194,16 @@ def _responsibilities(mixtures: _Mixtures, monomials: Array, labels: Array) -> F
     """The E step: each pixel's share in the components of its own region."""
     logits = jnp.log(mixtures.weights)[..., None] - exact_matmul(mixtures.coefficients, monomials)
     own = jax.lax.select_n(jnp.broadcast_to(labels, logits.shape[1:]), *logits)
-    # Written out, since the CPU is slow to reduce over a short leading axis.
+    # This is a softmax. It is written out because a CPU reduces a short leading axis slowly.
     odds = jnp.exp(own - functools.reduce(jnp.maximum, own)[None])
     return odds / functools.reduce(jnp.add, odds)[None]
 
 
 def _unary(mixtures: _Mixtures, monomials: Array) -> Float[Array, "K N"]:
-    """The weighted mean of the components' energies. A region that has emptied stays empty."""
+    """Each region's cost at each pixel: the weighted mean of its components' energies.
+
+    A region that has lost all its pixels costs infinity, so it stays empty.
+    """
     costs = exact_matmul((mixtures.weights[..., None] * mixtures.coefficients).sum(1), monomials)
     return jnp.where(mixtures.weights.any(1, keepdims=True), costs, jnp.inf)
 
@@ -201,7 +211,7 @@ def _unary(mixtures: _Mixtures, monomials: Array) -> Float[Array, "K N"]:
 def _relabel(labels: Int[Array, "H W"], costs: Float[Array, "K H W"], steps: int) -> Array:
     """Gives every pixel at once its cheapest label, given its four neighbours' labels."""
 
-    def step(_: int, labels: Array) -> Array:
+    def step(_: Array, labels: Array) -> Array:
         padded = jnp.pad(labels, 1, constant_values=-1)
         around = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
         agreeing = [sum(n == label for n in around) for label in range(len(costs))]

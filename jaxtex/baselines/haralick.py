@@ -10,7 +10,7 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Real
 
 from jaxtex.backend import in_parallel
 from jaxtex.core import tiling
@@ -46,13 +46,14 @@ class HaralickSettings:
         check_settings(self.window, self.levels, self.distance)
 
     def patch(self) -> dict[str, Any]:
+        """The keyword arguments that `haralick` takes from these settings."""
         return {"window": self.window, "levels": self.levels, "distance": self.distance}
 
 
-def chroma(image: Float[ArrayLike, "H W 3"], window: int = WINDOW) -> Float[Array, "H W 5"]:
+def chroma(image: Real[ArrayLike, "H W 3"], window: int = WINDOW) -> Float[Array, "H W 5"]:
     """The mean and the spread of HSV's hue and saturation in each pixel's patch.
 
-    Hue is an angle: its mean is given as the mean cosine and sine, and its spread as 1 less the
+    Hue is an angle: its mean is given as the mean cosine and sine, and its spread as 1 minus the
     length of that vector. A grey pixel has no hue, and adds nothing to the vector.
     """
     margin = [(window // 2, window // 2)] * 2
@@ -76,7 +77,10 @@ def chroma(image: Float[ArrayLike, "H W 3"], window: int = WINDOW) -> Float[Arra
 
 @dataclasses.dataclass(frozen=True)
 class _NaiveBayes(Segmenter):
-    """An independent Gaussian for each class and feature. `span` is the range that is quantised."""
+    """A classifier with an independent Gaussian for each class and feature.
+
+    `span` is the lowest and the highest training value, between which grey levels are quantised.
+    """
 
     span: Float[ArrayLike, " 2"]
     means: Float[ArrayLike, "K F"]
@@ -89,7 +93,7 @@ class _NaiveBayes(Segmenter):
     @staticmethod
     @abc.abstractmethod
     def features(image: Array, span: Any, settings: HaralickSettings) -> Float[Array, "H W F"]:
-        """What is classified."""
+        """The F features of each pixel of an (H, W, C) image."""
 
     @classmethod
     def fit(cls, examples: Examples, settings: HaralickSettings, progress: Progress) -> Self:
@@ -118,7 +122,7 @@ class _NaiveBayes(Segmenter):
         counts, sums, squares = functools.reduce(np.add, in_parallel(moments, jobs)).swapaxes(0, 1)
         means = sums / counts
         overall = squares.sum(0) / counts.sum(0) - (sums.sum(0) / counts.sum(0)) ** 2
-        # A feature that never varied gets a width at which it tells nothing.
+        # A constant feature gets variance 1 in every class, so that it favours none of them.
         floor = np.where(overall > 1e-10, _VARIANCE_FLOOR * overall, 1)
         variances = np.maximum(squares / counts - means**2, floor)
         log_priors = np.log(counts[:, 0] / counts[:, 0].sum())
@@ -167,7 +171,7 @@ class GrayHaralick(_NaiveBayes):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class ColorHaralick(_NaiveBayes):
-    """`haralick-color`: thirteen features averaged over the directions, and an RGB's `chroma`."""
+    """`haralick-color`: thirteen features averaged over the directions, and `chroma` for RGB."""
 
     @staticmethod
     @jax.jit(static_argnames="settings")

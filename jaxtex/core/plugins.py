@@ -1,7 +1,8 @@
-"""Finds the parts that users write themselves, by the names that model files hold.
+"""Finds plug-ins: the methods and code maps that users write, which model files refer to by name.
 
-A package offers a part through an entry point in the group `jaxtex.<kind>`, such as
-`jaxtex.methods` or `jaxtex.code_maps`. A script can hand one to `jaxtex.load` instead.
+A package offers a plug-in through an entry point in the group `jaxtex.<kind>`, where the kind is
+`methods` or `code_maps`. A script can instead add a method to `jaxtex.METHODS`, or pass a code map
+to `jaxtex.load`.
 """
 
 import contextlib
@@ -17,7 +18,7 @@ _provided: contextvars.ContextVar[Mapping[str, Mapping[str, Any]]] = contextvars
 
 @contextlib.contextmanager
 def providing(**parts: Mapping[str, Any]) -> Iterator[None]:
-    """Inside the block, `find` looks in these mappings first. Each keyword is a kind of part."""
+    """Makes `find` look in these mappings first, inside the block. Each keyword is a kind."""
     token = _provided.set(parts)
     try:
         yield
@@ -26,22 +27,22 @@ def providing(**parts: Mapping[str, Any]) -> Iterator[None]:
 
 
 def installed(kind: str) -> list[str]:
-    """The names of the parts of one kind that installed packages offer."""
+    """The names of the plug-ins of one kind that installed packages offer."""
     return sorted(metadata.entry_points(group=f"jaxtex.{kind}").names)
 
 
 def find(kind: str, name: str) -> Any:
-    """A part that was provided or is installed.
+    """Looks up a plug-in among those passed to `providing`, and then among the installed ones.
 
     Args:
       kind: the end of the entry point's group, such as "code_maps".
-      name: the part's name.
+      name: the plug-in's name.
 
     Returns:
       The object that was provided, or that the entry point names.
 
     Raises:
-      InputError: if there is no such part, or its package cannot be imported.
+      InputError: if there is no such plug-in, or its package cannot be imported.
     """
     if name in (provided := _provided.get({}).get(kind, {})):
         return provided[name]

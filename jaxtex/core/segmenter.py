@@ -25,7 +25,7 @@ from jaxtex.progress import Progress
 DEFAULT_MEMORY = 2**30
 """Bytes of working memory, beside the image and the result."""
 
-_BYTES_PER_PIXEL = 800  # What a method of finite reach is assumed to need for its features.
+_BYTES_PER_PIXEL = 800  # The memory that `Segmenter.tiles` assumes a method's features to take.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Examples:
     samples: bool = False
 
     def by_class(self) -> list[list[np.ndarray]]:
-        """The images of each class. Only for `samples`."""
+        """A list of images for each class. It is meaningful only if `samples` is true."""
         groups: list[list[np.ndarray]] = [[] for _ in range(self.classes)]
         for image, labels in zip(self.images, self.labels, strict=True):
             groups[labels[0, 0]].append(image)
@@ -68,7 +68,7 @@ class Request:
     memory: Any = float(DEFAULT_MEMORY)
 
     def allowed_among(self, classes: int) -> Bool[Array, " K"]:
-        """`allowed`, with a value for each of so many classes."""
+        """`allowed` as one value for each class, given the number of classes."""
         return jnp.broadcast_to(self.allowed, (classes,))
 
     def restrict(self, costs: Float[Array, "*B K"]) -> Float[Array, "*B K"]:
@@ -97,7 +97,16 @@ class Segmenter(abc.ABC):
     @classmethod
     @abc.abstractmethod
     def fit(cls, examples: Examples, settings: Any, progress: Progress) -> Self:
-        """Trains the method. `settings` is a `Settings`, and `progress` wraps long loops."""
+        """Trains the method.
+
+        Args:
+          examples: the training images and their class indices.
+          settings: an instance of the class's `Settings`.
+          progress: wraps long loops, as in `for item in progress(items, "description")`.
+
+        Returns:
+          The fitted method.
+        """
 
     @property
     @abc.abstractmethod
@@ -108,19 +117,24 @@ class Segmenter(abc.ABC):
     def tile_costs(self, inputs: Any, request: Request) -> Float[Array, "H W K"]:
         """The cost of each class at each pixel of a tile. It must work under `jit`.
 
-        The inputs are the tile's (H, W, C) pixels. They include a margin of `reach`, reflected
-        where the image ends, whose costs are dropped. The caller rules out the classes that are
-        not allowed, so most methods need not look at the request.
+        Args:
+          inputs: the tile's (H, W, C) pixels, in the type of the training images. They include a
+            margin of `reach`, which is reflected where the image ends.
+          request: what is asked. The caller rules out the classes that are not allowed, so most
+            methods need not look at it.
+
+        Returns:
+          (H, W, K) costs, where lower is likelier. The caller drops those of the margin.
         """
 
     @abc.abstractmethod
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """All that a model file must hold: JSON values, and arrays."""
+        """What `Model.save` writes: a dict of JSON values, and a dict of NumPy arrays."""
 
     @classmethod
     @abc.abstractmethod
     def restore(cls, values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        """The inverse of `state`."""
+        """Rebuilds the fitted method from the two dicts that `state` returned."""
 
     def summary(self) -> dict[str, str]:
         """What the fit chose, for people to read."""
@@ -147,14 +161,23 @@ class Segmenter(abc.ABC):
           allowed: (K,) bool, the classes that may be chosen. By default, all may.
 
         Returns:
-          Negative log-probabilities up to a constant, and infinity where a class is not allowed.
+          (H, W, K) negative log-probabilities, up to a constant for each pixel. A class that is not
+          allowed costs infinity.
         """
         request = Request(True if allowed is None else allowed, probabilities=True)
         tile = self.whole(jnp.atleast_3d(image), request)
         return request.restrict(self.tile_costs(tile.inputs, request))[tile.keep]
 
     def labels(self, image: ArrayLike, allowed: ArrayLike | None = None) -> Integer[Array, "H W"]:
-        """The index of the cheapest class at each pixel. It takes what `costs` takes."""
+        """The cheapest class at each pixel. Works under `jit` and `vmap`.
+
+        Args:
+          image: (H, W) or (H, W, C), in the type and channels of the training images.
+          allowed: (K,) bool, the classes that may be chosen. By default, all may.
+
+        Returns:
+          (H, W) class indices from 0 to K - 1, which are positions in `Model.ids`.
+        """
         request = Request(True if allowed is None else allowed)
         tile = self.whole(jnp.atleast_3d(image), request)
         return self.tile_labels(tile.inputs, request)[tile.keep]
@@ -163,7 +186,8 @@ class Segmenter(abc.ABC):
 class GlobalSegmenter(Segmenter):
     """A method in which any pixel can change any other's costs, so that no margin is enough.
 
-    It prepares the whole image itself, and a tile's inputs are whatever it has prepared.
+    A subclass defines `tiles` and `whole` in place of `reach`. They do the work that needs the
+    whole image, and put its results in each tile's inputs, which `tile_costs` then receives.
     """
 
     @property

@@ -33,6 +33,7 @@ class Source(Protocol):
     def __getitem__(self, index: Any, /) -> Any: ...
 
 
+@runtime_checkable
 class Sink(Protocol):
     """Anything with a shape that takes assignment to a slice."""
 
@@ -108,7 +109,7 @@ class ImageView:
         return pixels
 
     def converted(self, convert: Callable[[np.ndarray], np.ndarray]) -> Self:
-        """A view whose pieces also pass through `convert`, a function of each pixel alone."""
+        """A view that also applies `convert`, which must treat each pixel independently."""
         return dataclasses.replace(self, conversions=(*self.conversions, convert))
 
     def chunks(self) -> Iterator[np.ndarray]:

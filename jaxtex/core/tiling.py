@@ -1,4 +1,4 @@
-"""The geometry of tiles: equal pieces in a few sizes, so that few programs are compiled."""
+"""Cuts images into tiles. Tiles come in only a few sizes, so that few programs are compiled."""
 
 import itertools
 import math
@@ -13,7 +13,13 @@ MIN_SIDE = 64
 
 
 class Tile(NamedTuple):
-    """One piece of an image: `tile_costs(inputs, request)[keep]` are the costs of its `region`."""
+    """One piece of an image: `tile_costs(inputs, request)[keep]` are the costs of its `region`.
+
+    Attributes:
+      region: the rows and columns of the image that this tile gives results for.
+      keep: where those results lie in the tile's output. The rest is margin or padding.
+      inputs: what `tile_costs` takes: pixels, or any tree of arrays that the method prepared.
+    """
 
     region: Region
     keep: Region
@@ -26,13 +32,13 @@ def all_of(image: Any) -> Region:
 
 
 def bucket(length: int) -> int:
-    """The next of 64, 96, 128, 192, 256, 384... at or above a length."""
+    """Rounds a length up to one of the standard sizes 64, 96, 128, 192, 256, 384 and so on."""
     power = max(MIN_SIDE, 1 << (length - 1).bit_length())
     return power * 3 // 4 if MIN_SIDE < length <= power * 3 // 4 else power
 
 
 def side_within(memory: float, bytes_per_pixel: float) -> int:
-    """The largest `bucket` whose square fits in `memory` bytes, and at least the smallest."""
+    """The largest `bucket` size whose square fits in `memory` bytes, but at least `MIN_SIDE`."""
     side = MIN_SIDE
     while bucket(side + 1) ** 2 * bytes_per_pixel <= memory:
         side = bucket(side + 1)
@@ -40,7 +46,7 @@ def side_within(memory: float, bytes_per_pixel: float) -> int:
 
 
 def _spans(length: int, side: int, margin: int, align: int) -> list[tuple[slice, slice]]:
-    """Along one axis: what each tile answers for, and what it reads."""
+    """For each tile along one axis, the span that it gives results for and the span it reads."""
     if length <= side:
         return [(slice(0, length), slice(0, bucket(length)))]
     margin = math.ceil(margin / align) * align
@@ -49,15 +55,15 @@ def _spans(length: int, side: int, margin: int, align: int) -> list[tuple[slice,
     starts = range(0, max(length - side + step, 1), step)
     edges = [0, *(start + margin for start in starts[1:]), length]
     return [
-        (slice(*answered), slice(start, start + side))
-        for answered, start in zip(itertools.pairwise(edges), starts, strict=True)
+        (slice(*region), slice(start, start + side))
+        for region, start in zip(itertools.pairwise(edges), starts, strict=True)
     ]
 
 
 def overlapping(
     shape: tuple[int, ...], side: int, margin: int, align: int = 1
 ) -> Iterator[tuple[Region, Region, Region]]:
-    """Covers an image with tiles that read `margin` pixels more than they answer for.
+    """Covers an image with tiles that each read `margin` pixels beyond their region.
 
     Yields each tile's `region` and `keep` (see `Tile`), and the part of the image that it reads.
     That starts at a multiple of `align`, and may reach past the bottom and the right.
@@ -72,7 +78,11 @@ def overlapping(
 
 
 def with_margin(image: Any, region: Region, shape: Sequence[int], reach: float) -> Tile:
-    """The tile of a region, grown to `shape` and then by `reach` all round, in a mirrored image."""
+    """The tile of pixels for one region.
+
+    The region is padded to `shape` at its bottom and right, and then by `reach` on every side.
+    Pixels beyond the image's borders are reflected.
+    """
     margin = math.ceil(reach)
     rows, columns = (slice(margin, margin + span.stop - span.start) for span in region)
     origin = [span.start for span in region]

@@ -18,8 +18,8 @@ from jaxtex.data.mosaics import Stack
 Batch = tuple[np.ndarray | Array, np.ndarray | Array]  # Images and their labels.
 Batches = Callable[[int], Batch]
 
-_CENTRES = 4096  # The most crop centres to keep for a class in an image.
-_CROPS, _FLIPS = 1, 2  # Keep random streams apart.
+_MAX_ANCHORS = 4096  # The most pixels of one class in one image that crops are placed around.
+_CROPS, _FLIPS = 1, 2  # Part of each random seed, so that crops and flips are independent.
 
 
 def shuffled(data: Stack, size: int, seed: int) -> Batches:
@@ -39,7 +39,11 @@ def shuffled(data: Stack, size: int, seed: int) -> Batches:
 def crops(
     images: Sequence[np.ndarray], labels: Sequence[np.ndarray], size: int, seed: int
 ) -> Batches:
-    """Random crops of images with masks or scribbles. Each class anchors equally many."""
+    """Random crops of images with masks or scribbles.
+
+    Each crop contains an anchor: a labelled pixel of a class that is drawn uniformly, so that rare
+    classes are seen as often as common ones.
+    """
     shape = np.minimum(np.max([mask.shape for mask in labels], 0), SIDE)
     anchors = _anchors(labels, np.random.default_rng(seed))
 
@@ -63,7 +67,7 @@ def _anchors(labels: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.
     for index, mask in enumerate(labels):
         for label in np.unique(mask[mask != UNLABELLED]):
             places = np.flatnonzero(mask == label)
-            places = rng.choice(places, min(len(places), _CENTRES), replace=False)
+            places = rng.choice(places, min(len(places), _MAX_ANCHORS), replace=False)
             rows, columns = np.unravel_index(places, mask.shape)
             found.setdefault(label, []).append(np.c_[np.full_like(rows, index), rows, columns])
     return [np.concatenate(parts) for parts in found.values()]
@@ -92,7 +96,8 @@ def _flip(pair: Batch, flips: Bool[Array, " 2"]) -> Batch:
 
 def mapped(function: Callable[[Array], Array], source: Batches) -> Batches:
     """Passes the images through a JAX function, such as a `Whitener`."""
-    compiled = jax.jit(lambda images: function(images))  # `jit` would hash the function's arrays.
+    # The lambda is needed because `jit` hashes its function, and a `Whitener` cannot be hashed.
+    compiled = jax.jit(lambda images: function(images))
 
     def batch(step: int) -> Batch:
         images, labels = source(step)

@@ -15,7 +15,7 @@ from jaxtyping import Array
 from jaxtex.errors import InputError
 
 CELLS = ("halved", "leifert", "graves")
-GATES = 5  # i, f_r, f_c, g, o. All but g have a peephole.
+GATES = 5  # The gates are i, f_r, f_c, g and o. All but g have a peephole.
 STATE_LIMIT = 1e4
 
 
@@ -46,8 +46,8 @@ class Cell:
 
     `graves` is the paper's cell. Its state can double on every diagonal and overflow float32, so
     it is clamped at `STATE_LIMIT`, long after tanh has saturated. The state of the other two grows
-    by at most 1 a diagonal. The state's error can overflow in any cell where c stays near 0, as on
-    a flat image, so it is always clamped.
+    by at most 1 a diagonal. The state's error, which is the gradient of the loss with respect to c,
+    can overflow in any cell where c stays near 0, as on a flat image, so it is always clamped.
 
     Attributes:
       kind: one of `CELLS`.
@@ -62,7 +62,7 @@ class Cell:
             raise InputError(f"unknown cell {self.kind!r}; choose from {', '.join(CELLS)}")
 
     def __call__(
-        self, a: Sequence[Array], p: Sequence[Array], c_r: Array, c_c: Array, inside: Array
+        self, a: Sequence[Array], p: Sequence[Array], c_r: Array, c_c: Array, inside: Array | float
     ) -> tuple[Array, Array]:
         """Returns h and c. Both are zero where `inside` is 0 rather than 1."""
         i = self._sigmoid(a[0] + p[0] * (c_r + c_c))
@@ -82,4 +82,4 @@ class Cell:
         return activation if self.gate_clip is None else _clip_error(activation, self.gate_clip)
 
     def _sigmoid(self, activation: Array) -> Array:
-        return 0.5 * jnp.tanh(0.5 * self._gate(activation)) + 0.5  # Faster than by exp.
+        return 0.5 * jnp.tanh(0.5 * self._gate(activation)) + 0.5  # tanh is faster than exp here.

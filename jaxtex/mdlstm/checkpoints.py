@@ -25,7 +25,10 @@ def _quietly() -> Iterator[None]:
 
 
 class Checkpoints:
-    """The latest state of one run, and its curves. `run` describes it, to keep other runs out."""
+    """Keeps the latest state and the curves of one training run.
+
+    `run` is a text that describes the run's settings. A checkpoint with another text is refused.
+    """
 
     @_quietly()
     def __init__(self, folder: str | os.PathLike, run: str) -> None:

@@ -22,7 +22,7 @@ SHAPES = 4096
 
 
 class _Store(NamedTuple):
-    """All S samples end to end, class by class, and the shapes of the regions."""
+    """All S samples in one array of pixels, class by class, and M layouts of regions."""
 
     pixels: Shaped[Array, "N C"]
     starts: Integer[Array, " S"]
@@ -32,14 +32,17 @@ class _Store(NamedTuple):
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _mosaics(count: int, most: int, store: _Store, key: Array, step: int) -> tuple[Array, Array]:
-    """`count` mosaics, of at most `most` regions each."""
+def _mosaics(
+    count: int, max_regions: int, store: _Store, key: Array, step: Array
+) -> tuple[Array, Array]:
+    """`count` mosaics, of at most `max_regions` regions each."""
     keys, side = jax.random.split(jax.random.fold_in(key, step), 4), store.regions.shape[-1]
     regions = jax.random.choice(keys[0], store.regions, (count,))
-    labels = jax.random.randint(keys[1], (count, most), 0, len(store.firsts) - 1)
+    labels = jax.random.randint(keys[1], (count, max_regions), 0, len(store.firsts) - 1)
     sample = jax.random.randint(keys[2], labels.shape, *(store.firsts[labels + n] for n in (0, 1)))
     top, left = jnp.unstack(
-        jax.random.randint(keys[3], (count, most, 2), 0, store.sizes[sample] - side + 1), axis=-1
+        jax.random.randint(keys[3], (count, max_regions, 2), 0, store.sizes[sample] - side + 1),
+        axis=-1,
     )
     width = store.sizes[sample, 1]
     at_pixels = jax.vmap(lambda values, regions: values[regions])

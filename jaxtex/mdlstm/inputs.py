@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from jaxtex.backend import exact_matmul
 from jaxtex.limits import row_chunks
@@ -15,7 +15,7 @@ from jaxtex.limits import row_chunks
 _VARIANCE_FLOOR = 0.0025
 
 
-def _blocks(images: Iterable[np.ndarray]) -> list[np.ndarray]:
+def _chunks(images: Iterable[np.ndarray]) -> list[np.ndarray]:
     return [image[rows] for image in images for rows in row_chunks(image.shape)]
 
 
@@ -24,20 +24,21 @@ def _blocks(images: Iterable[np.ndarray]) -> list[np.ndarray]:
 class Standardiser:
     """Brings each channel of the training images to mean 0 and deviation 1."""
 
-    mean: Float[np.ndarray, " C"]
-    deviation: Float[np.ndarray, " C"]
+    mean: Float[np.ndarray | Array, " C"]
+    deviation: Float[np.ndarray | Array, " C"]
 
     @classmethod
     def of(cls, images: Iterable[np.ndarray]) -> Self:
-        blocks = _blocks(images)
-        count = sum(block[..., 0].size for block in blocks)
-        mean = sum(block.sum((0, 1), np.float64) for block in blocks) / count
-        deviation = np.sqrt(sum(((block - mean) ** 2).sum((0, 1)) for block in blocks) / count)
+        """Measures the mean and the deviation of each channel of some (H, W, C) images."""
+        chunks = _chunks(images)
+        count = sum(chunk[..., 0].size for chunk in chunks)
+        mean = sum(chunk.sum((0, 1), np.float64) for chunk in chunks) / count
+        deviation = np.sqrt(sum(((chunk - mean) ** 2).sum((0, 1)) for chunk in chunks) / count)
         flat = deviation <= 1e-6 * np.abs(mean)
         return cls(np.asarray(mean, "f4"), np.where(flat, 1, deviation).astype("f4"))
 
     def __call__(self, images: Any) -> Any:
-        """Takes NumPy or JAX arrays."""
+        """Standardises (..., C) NumPy or JAX pixels, and returns float32 in the same shape."""
         shape = (1,) * (images.ndim - 1) + (-1,)
         return (images.astype("f4") - self.mean.reshape(shape)) / self.deviation.reshape(shape)
 
@@ -55,12 +56,14 @@ class Whitener:
 
     @classmethod
     def of(cls, images: Sequence[np.ndarray]) -> Self:
-        standardiser, blocks = Standardiser.of(images), _blocks(images)
-        pixels = (standardiser(block).reshape(-1, block.shape[-1]) for block in blocks)
+        """Measures the mean and the covariance of the channels of some (H, W, C) images."""
+        standardiser, chunks = Standardiser.of(images), _chunks(images)
+        pixels = (standardiser(chunk).reshape(-1, chunk.shape[-1]) for chunk in chunks)
         products = np.sum([part.T @ part for part in pixels], 0, np.float64)
-        variances, axes = np.linalg.eigh(products / sum(block[..., 0].size for block in blocks))
+        variances, axes = np.linalg.eigh(products / sum(chunk[..., 0].size for chunk in chunks))
         mixing = axes / np.sqrt(variances + _VARIANCE_FLOOR) @ axes.T
         return cls(standardiser, mixing.astype("f4"))
 
     def __call__(self, images: Any) -> Any:
+        """Whitens (..., C) NumPy or JAX pixels, and returns float32 in the same shape."""
         return exact_matmul(self.standardiser(images), self.mixing)

@@ -29,7 +29,7 @@ _LAYER = "layer_0"
 
 @dataclasses.dataclass(frozen=True)
 class LSTMSettings:
-    """See `MDLSTM` and `Recipe`."""
+    """Settings of `mdlstm`. `MDLSTM` explains `hidden` and `cell`, and `Recipe` the others."""
 
     steps: int = 850
     hidden: int = MDLSTM.hidden

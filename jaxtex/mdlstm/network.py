@@ -19,11 +19,11 @@ INITIAL_RANGE = 0.1
 _FORGET_GATES = np.array([0, 1, 1, 0, 0], np.float32).reshape(1, GATES, 1)
 
 
-def layer_weights(params: Mapping[str, Array]) -> Weights:
+def layer_weights(params: Mapping[str, np.ndarray | Array]) -> Weights:
     """A `Layer`'s parameters in the form that the sweep takes."""
     sources = params["w_row"], params["w_col"], params["w_input"], params["bias"][..., None]
     gates = jnp.concatenate(sources, -1).swapaxes(1, 2)
-    return Weights(gates, params["peephole"], params["w_output"])
+    return Weights(gates, jnp.asarray(params["peephole"]), jnp.asarray(params["w_output"]))
 
 
 class Layer(nn.Module):
@@ -45,10 +45,13 @@ class Layer(nn.Module):
 
     @nn.compact
     def __call__(self, images: Float[Array, "B H W C"]) -> Float[Array, "B H W K"]:
-        def uniform(name: str, *shape: int, gain: float = 1, centre: ArrayLike = 0) -> Array:
+        def uniform(
+            name: str, *shape: int, gain: float = 1, centre: ArrayLike = 0
+        ) -> np.ndarray | Array:
             limit, mean = gain * INITIAL_RANGE, jnp.asarray(centre)
 
-            def draw(key: Array) -> Array:  # Drawn flat, the same numbers compile much faster.
+            def draw(key: Array) -> Array:
+                # Drawing a flat array gives the same numbers, and compiles much faster.
                 flat = jax.random.uniform(key, (math.prod(shape),), "f4", -limit, limit)
                 return mean + flat.reshape(shape)
 
@@ -106,6 +109,18 @@ class MDLSTM(nn.Module):
 
     @nn.compact
     def __call__(self, images: Float[ArrayLike, "B H W C"]) -> Float[Array, "B H W K"]:
+        """Computes the logits of a batch of images.
+
+        Args:
+          images: (B, H, W, C) floats, standardised to about mean 0 and deviation 1.
+
+        Returns:
+          (B, H, W, classes) logits.
+
+        Raises:
+          InputError: if the images have another shape, a size is out of range, or the cell is
+            unknown.
+        """
         pixels = jnp.asarray(images)
         if pixels.ndim != 4 or not pixels.size:
             raise InputError(f"the network takes (B, H, W, C) images, not {pixels.shape}")

@@ -60,7 +60,16 @@ def _logits(network: MDLSTM, params: Any, images: np.ndarray) -> Any:
 
 
 def predict(network: MDLSTM, params: Any, images: np.ndarray) -> np.ndarray:
-    """The logits of any number of standardised (B, H, W, C) images, using every core."""
+    """The logits of any number of standardised (B, H, W, C) images, using every core.
+
+    Args:
+      network: the network.
+      params: its weights, such as `Trained.params`.
+      images: (B, H, W, C) floats.
+
+    Returns:
+      (B, H, W, K) logits, as a NumPy array.
+    """
     return np.concatenate(list(_in_pieces(_logits, network, params, images)))
 
 
@@ -79,7 +88,11 @@ class DataParallel:
         return jax.tree.map(lambda array: self._put(np.asarray(array), P()), tree)
 
     def sum(self, function: Callable, network: MDLSTM, params: Any, batch: Batch) -> Any:
-        """Spreads `function(network, params, *batch)`, which returns sums over labelled pixels."""
+        """Runs `function(network, params, *batch)` on shares of a batch, and adds the results.
+
+        The function must return sums over labelled pixels, since shares are padded with unlabelled
+        images.
+        """
         if self.threaded:
             return functools.reduce(_add, _in_pieces(function, network, params, *batch))
         shares = self._split(batch[0], 0), self._split(batch[1], UNLABELLED)

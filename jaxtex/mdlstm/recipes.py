@@ -34,6 +34,9 @@ class Recipe:
       period: the steps between points of the curves, validations and checkpoints.
       patience: stops after this many validations in a row that bring no lower loss. 0 never does.
       seed: seeds the initial weights and the order of the data.
+
+    Raises:
+      InputError: if a setting is out of range.
     """
 
     steps: int = 2000
@@ -58,6 +61,7 @@ class Recipe:
         return self.optimiser == "muon"
 
     def transformation(self) -> optax.GradientTransformation:
+        """The optax optimiser, with its schedule and any clipping."""
         if self.optimiser == "momentum":
             return optax.sgd(self.learning_rate, momentum=0.9)
         warm_up = self.steps // 20

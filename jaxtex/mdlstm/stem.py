@@ -6,11 +6,12 @@ The way up adds the finer features again, which keeps the boundaries sharp.
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 
 class Convolution(nn.Module):
-    """A 3x3 convolution, rectified."""
+    """A 3x3 convolution followed by a ReLU."""
 
     width: int
     stride: int = 1
@@ -39,7 +40,7 @@ class Up(nn.Module):
 
     @nn.compact
     def __call__(
-        self, features: Float[Array, "B h w C"], size: tuple[int, ...]
+        self, features: Float[np.ndarray | Array, "B h w C"], size: tuple[int, ...]
     ) -> Float[Array, "B H W K"]:
         batch, height, width, _ = features.shape
         quarters = nn.Dense(4 * self.width, precision="highest")(features)

@@ -22,7 +22,7 @@ from jaxtex.mdlstm.kernel.plan import choose
 from jaxtex.mdlstm.wavefront import DIRECTIONS, Direction, Wavefront
 
 State = tuple[Float[Array, "U N"], Float[Array, "U N"]]  # h and c, or their errors.
-Edge = Float[Array, "L 2 U B"]  # h and c along a row or a column, in the order of the sweep.
+Edge = Float[Array, "_ 2 U B"]  # h and c along a row or a column, in the order of the sweep.
 
 
 class Weights(NamedTuple):
@@ -58,7 +58,8 @@ def _scanned_sweep(cell: Cell, weights: Weights, images: Array) -> Array:
     front = Wavefront.fastest(*images.shape[:3])
     pixels = jnp.moveaxis(jnp.concatenate([images, jnp.ones_like(images[..., :1])], -1), 0, 2)
     run = functools.partial(_sweep_one, cell, front, pixels=pixels)
-    # One direction at a time stays in a CPU's cache; an accelerator needs all the work it can get.
+    # A CPU takes one direction at a time, which fits in its cache. An accelerator takes all four at
+    # once, since one is too little work to fill it.
     if backend.forms().long_scans:
         outputs = sum(map(run, weights.each_direction(), DIRECTIONS))
     else:
@@ -72,19 +73,21 @@ def sweep_tile(
     weights: Weights,
     direction: Direction,
     pixels: Float[Array, "H W B C"],
-    above: Edge,
-    before: Edge,
-) -> tuple[Float[Array, "H W B K"], Edge, Edge]:
+    above: Float[Array, "W 2 U B"],
+    before: Float[Array, "H 2 U B"],
+) -> tuple[Float[Array, "H W B K"], Float[Array, "W 2 U B"], Float[Array, "H 2 U B"]]:
     """Runs one direction over a tile of an image. For inference only.
 
     The last channel is 1 inside the image. Padding is 0 in all channels. Takes the states of the
     row and the column that precede the tile, and returns those of its own last row and column.
     """
     height, width, batch, _ = pixels.shape
-    front = Wavefront.fastest(batch, height, width, whole_bands=True)
+    front = Wavefront.fastest(batch, height, width, whole_strips=True)
     rows, columns = jnp.arange(height), jnp.arange(width)
-    line = _blank_line(front, weights).at[front.step_at(0, columns)].set(above)
-    starts = _blank_line(front, weights)[: front.steps].at[front.step_at(rows, -1)].set(before)
+    line = _empty_delay_line(front, weights).at[front.step_at(0, columns)].set(above)
+    starts = (
+        _empty_delay_line(front, weights)[: front.steps].at[front.step_at(rows, -1)].set(before)
+    )
 
     def step(carry: tuple[State, Edge], inputs: tuple[Array, Array, Array]) -> Any:
         t, x, start = inputs
@@ -95,24 +98,27 @@ def sweep_tile(
         return ((h, c), line), (output, end)
 
     inputs = jnp.arange(front.steps), front.skew(pixels, direction), starts
-    (_, line), (outputs, ends) = _scan(step, (_blank_state(front, weights), line), inputs)
+    (_, line), (outputs, ends) = _scan(step, (_zero_state(front, weights), line), inputs)
     last_row = line[front.step_at(height - 1, columns) + front.delay]
     return front.unskew(outputs, direction), last_row, ends[front.step_at(rows, width - 1)]
 
 
 def _scan(step: Callable, carry: Any, inputs: Any, reverse: bool = False) -> Any:
-    """An accelerator pays for every turn of a loop, so there a turn is several steps."""
+    """`lax.scan`, unrolled on an accelerator, where each iteration of a loop has a fixed cost."""
     unroll = 1 if backend.forms().long_scans else 4
     return lax.scan(step, carry, inputs, reverse=reverse, unroll=unroll)
 
 
-def _blank_state(front: Wavefront, weights: Weights) -> State:
+def _zero_state(front: Wavefront, weights: Weights) -> State:
     zero = jnp.zeros((weights.output.shape[1], front.lanes), weights.output.dtype)
     return zero, zero
 
 
-def _blank_line(front: Wavefront, weights: Weights) -> Edge:
-    """The delay line from each band's last row to the next band's first, an entry for each step."""
+def _empty_delay_line(front: Wavefront, weights: Weights) -> Edge:
+    """The buffer that carries h and c from each strip's last row to the next strip's first.
+
+    It has an entry for each step. What step t writes is read at step `t + front.delay`.
+    """
     shape = front.steps + front.delay, 2, weights.output.shape[1], front.batch
     return jnp.zeros(shape, weights.output.dtype)
 
@@ -123,14 +129,15 @@ def _add_at(array: Array, value: Array, start: Array, axis: int) -> Array:
 
 
 def _neighbours(state: State, above: Array, x: Array) -> tuple[Array, Array, Array]:
-    """What a step reads: the sources of the gates, c_r and c_c."""
+    """What a step reads: the inputs of the gates' matrix, and the states c_r and c_c."""
     batch = above.shape[-1]
     h_r, c_r = (jnp.hstack([a, s[:, :-batch]]) for a, s in zip(above, state, strict=True))
     return jnp.vstack([h_r, state[0], x]), c_r, state[1]
 
 
 def _gates(weights: Weights, sources: Array) -> list[Array]:
-    # Gates lie side by side, not stacked: XLA joins their errors that way 20 times as fast.
+    # The gates are split along columns rather than rows, because XLA then concatenates their
+    # gradients 20 times as fast.
     gates = backend.exact_matmul(weights.gates.reshape(-1, len(sources)), sources)
     return jnp.hsplit(gates.reshape(len(weights.gates), -1), GATES)
 
@@ -152,9 +159,9 @@ def _forward(
     cell: Cell, front: Wavefront, weights: Weights, direction: Direction, pixels: Array
 ) -> tuple[Array, Any]:
     inputs = jnp.arange(front.steps), front.skew(pixels, direction)
-    blank = _blank_state(front, weights), _blank_line(front, weights)
+    initial = _zero_state(front, weights), _empty_delay_line(front, weights)
     step = functools.partial(_step, cell, front, weights)
-    (_, line), (outputs, states) = _scan(step, blank, inputs)
+    (_, line), (outputs, states) = _scan(step, initial, inputs)
     saved = weights, direction, inputs, (states, line[: front.steps])
     return front.unskew(outputs, direction), saved
 
@@ -186,10 +193,10 @@ def _backward(cell: Cell, front: Wavefront, saved: Any, d_outputs: Array) -> Any
         return ((d_h_r, d_c_r), (d_h_c, d_c_c), line, totals), d_x
 
     totals = jax.tree.map(jnp.zeros_like, (matrix, peepholes, weights.output))
-    zero = _blank_state(front, weights)
-    blank = zero, zero, _blank_line(front, weights), totals
+    zero = _zero_state(front, weights)
+    initial = zero, zero, _empty_delay_line(front, weights), totals
     steps = inputs, states, front.skew(d_outputs, direction)
-    (*_, (d_matrix, d_peepholes, d_output)), d_x = _scan(step, blank, steps, reverse=True)
+    (*_, (d_matrix, d_peepholes, d_output)), d_x = _scan(step, initial, steps, reverse=True)
     d_gates = d_matrix.reshape(weights.gates.shape)
     d_weights = Weights(d_gates, jnp.stack(d_peepholes).sum(-1), d_output)
     return d_weights, None, front.unskew(d_x, direction)

@@ -48,14 +48,15 @@ def _fused(cell: Cell, params: Mapping[str, Array], pixels: Float[Array, "H W 1 
 
 def logit_tiles(
     cell: Cell,
-    params: Mapping[str, Array],
+    params: Mapping[str, np.ndarray | Array],
     image: Source,
     standardise: Callable[[np.ndarray], np.ndarray],
     memory: float,
 ) -> Iterator[Tile]:
     """Tiles in row-major order, whose inputs are the logits of a `Layer` with these parameters."""
     weights, (_, classes, units) = _directions(params), params["w_output"].shape
-    # Four directions' outputs and their skewed copies, and what each of the caller's threads holds.
+    # The bytes for each pixel cover the four directions' inputs and outputs, their copies in the
+    # order of the sweep, and the results that each of the caller's threads holds.
     side = side_within(memory, 4 * (8 * (image.shape[2] + 1) + (10 + 3 * WORKERS) * classes))
     tops, lefts = (range(0, length, side) for length in image.shape[:2])
     entering: dict[tuple[int, Corner, str], Array] = {}

@@ -57,7 +57,10 @@ def score(
     images: Float[ArrayLike, "B H W C"],
     labels: Integer[ArrayLike, "B H W"],
 ) -> Totals:
-    """The cross-entropy and the right answers. A label outside 0..K-1 is ignored. Pure."""
+    """The summed cross-entropy, and the numbers of right and of labelled pixels.
+
+    A label outside 0..K-1 is ignored. This works under `jit`, as do `gradient` and `update`.
+    """
     logits = jnp.asarray(network.apply({"params": params}, images))
     targets = jax.nn.one_hot(jnp.asarray(labels, "i4"), network.classes, dtype=logits.dtype)
     loss = optax.softmax_cross_entropy(logits, targets).sum()
@@ -66,7 +69,7 @@ def score(
 
 
 def gradient(network: MDLSTM, params: Any, *batch: ArrayLike) -> tuple[Any, Totals]:
-    """The gradient of the summed loss, and the `score`. Pure."""
+    """The gradient of the summed loss, and the batch's `score`."""
 
     def loss(params: Any) -> tuple[Array, Totals]:
         totals = score(network, params, *batch)
@@ -77,7 +80,7 @@ def gradient(network: MDLSTM, params: Any, *batch: ArrayLike) -> tuple[Any, Tota
 
 @functools.partial(jax.jit, static_argnums=0)
 def update(recipe: Recipe, state: State, summed: Any, totals: Totals) -> State:
-    """One step of the optimiser, from the `gradient` of a whole batch. Pure."""
+    """One step of the optimiser, from the `gradient` of a whole batch."""
     count = jnp.maximum(totals.pixels, 1) if recipe.per_pixel else recipe.batch
     mean = jax.tree.map(lambda part: part / count, summed)
     changes, optimiser = recipe.transformation().update(mean, state.optimiser, state.params)
@@ -123,18 +126,25 @@ def train(
     devices: Sequence[jax.Device] | None = None,
     progress: Progress = silent,
 ) -> Trained:
-    """Trains a network. A loss that is not finite raises `InputError`.
+    """Trains a network.
 
     Args:
-      network: what to train.
-      recipe: how.
-      batches: gives each step's standardised images and their labels; see `mdlstm.batches`.
+      network: the network to train, from new random weights.
+      recipe: the optimiser, the batch size and the number of steps.
+      batches: gives each step's standardised (B, H, W, C) images and their (B, H, W) class
+        indices; see `mdlstm.batches`. A label outside 0..K-1 is ignored.
       validation: standardised images and labels, to choose the weights and to stop early.
       keep_best: False returns the last weights, whatever their validation loss. That loss can rise
         while the labels improve, since a network grows sure of its few remaining errors.
       folder: where to keep a checkpoint. A run that finds one goes on exactly as if never stopped.
       devices: the devices that share each batch. By default, all of them, on all hosts.
       progress: wraps the loop over steps.
+
+    Returns:
+      The weights as `.params`, and the losses and accuracies along the way as `.curves`.
+
+    Raises:
+      InputError: if the loss stops being finite, or `folder` holds a run with other settings.
     """
     trainer = Trainer(network, recipe, devices)
     state = trainer.start(batches(0)[0].shape[-1])
@@ -155,7 +165,8 @@ def train(
         if 0 < recipe.patience <= _periods_since_best(curves):
             break
         state, totals = trainer.step(state, batches(step - 1))
-        # Looks at the step before, so that an accelerator never waits for the next batch.
+        # Check the previous step's loss. Reading this step's would wait for the device, which would
+        # then be idle while the next batch is made.
         check(not recent or math.isfinite(recent[-1].loss), step - 1)
         recent.append(totals)
         if step % recipe.period and step < recipe.steps:

@@ -1,16 +1,16 @@
 """The order in which a sweep visits pixels.
 
 A pixel needs its left and upper neighbours, so the pixels of an anti-diagonal can be done at once.
-But the diagonals of a whole image are half empty on average. Here the image is cut into bands of a
-few rows that are laid end to end, and one short diagonal runs along them, full nearly all the way.
-With two rows to a band, the step that reaches each pixel of a 4x3 image is
+But the diagonals of a whole image are half empty on average. Here the image is cut into strips of
+a few rows that are laid end to end. One short diagonal runs along them, and is nearly always full.
+With two rows to a strip, the step that reaches each pixel of a 4x3 image is
 
     1 2 3
     2 3 4
     5 6 7
     6 7 8
 
-Each row starts with an empty step, which resets its state. The pixels of one step, over the band's
+Each row starts with an empty step, which resets its state. The pixels of one step, over the strip's
 rows and then the batch, are its *lanes*.
 """
 
@@ -24,6 +24,7 @@ from jaxtyping import Array, ArrayLike, Float, Integer
 from jaxtex import backend
 
 Direction = Integer[ArrayLike, " 2"]
+_Index = np.ndarray | Array | int
 
 DIRECTIONS = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)], np.int32)
 """Direction (dy, dx) sweeps `image[::dy, ::dx]` from its top left."""
@@ -35,7 +36,7 @@ MAX_LANES = 128
 
 @dataclasses.dataclass(frozen=True)
 class Wavefront:
-    """The schedule of a sweep over a batch of images, in bands of `rows` rows."""
+    """The schedule of a sweep over a batch of images, in strips of `rows` rows."""
 
     batch: int
     height: int
@@ -43,12 +44,14 @@ class Wavefront:
     rows: int
 
     @classmethod
-    def fastest(cls, batch: int, height: int, width: int, *, whole_bands: bool = False) -> Self:
-        """The fastest schedule here. With `whole_bands`, the last band ends at the last row."""
+    def fastest(cls, batch: int, height: int, width: int, *, whole_strips: bool = False) -> Self:
+        """The fastest schedule on this device. With `whole_strips`, `rows` divides the height."""
         if not backend.forms().long_scans:
             return cls(batch, height, width, height)
         heights = range(1, min(height, max(MAX_LANES // batch, 1)) + 1)
-        fronts = [cls(batch, height, width, n) for n in heights if not (whole_bands and height % n)]
+        fronts = [
+            cls(batch, height, width, n) for n in heights if not (whole_strips and height % n)
+        ]
         return min(fronts, key=lambda front: front.steps * (front.padded_lanes + STEP_OVERHEAD))
 
     @property
@@ -57,33 +60,33 @@ class Wavefront:
 
     @property
     def padded_lanes(self) -> int:
-        """The lanes that a step pays for, in whole vectors."""
+        """The lanes rounded up to whole vector registers. A step's time depends on this."""
         return -(-self.lanes // 8) * 8
 
     @property
     def period(self) -> int:
-        """The steps from the start of one band to the start of the next."""
+        """The steps from the start of one strip to the start of the next."""
         return max(self.width + 1, self.rows) if self.rows < self.height else self.steps
 
     @property
     def delay(self) -> int:
-        """The steps from a pixel in a band's last row to the pixel below it."""
+        """The steps from a pixel in a strip's last row to the pixel below it."""
         return self.period - self.rows + 1
 
     @property
     def steps(self) -> int:
-        earlier_bands = (self.height - 1) // self.rows
-        return earlier_bands * max(self.width + 1, self.rows) + self.width + self.rows
+        earlier_strips = (self.height - 1) // self.rows
+        return earlier_strips * max(self.width + 1, self.rows) + self.width + self.rows
 
-    def step_at(self, y: Array | int, x: Array | int) -> Array | int:
+    def step_at(self, y: _Index, x: _Index) -> _Index:
         """The step that reaches a pixel."""
         return y // self.rows * self.period + y % self.rows + x + 1
 
     def skew(self, images: Float[Array, "H W B C"], direction: Direction) -> Float[Array, "T C N"]:
-        """The pixels of each step. Lanes outside the image hold zero."""
+        """Reorders pixels by the step and the lane that reach them. Lanes outside hold zero."""
         step, row = jnp.indices((self.steps, self.rows))
-        band, x = jnp.divmod(step - row, self.period)
-        y, x = self._turned(band * self.rows + row, x - 1, direction)
+        strip, x = jnp.divmod(step - row, self.period)
+        y, x = self._mirrored(strip * self.rows + row, x - 1, direction)
         inside = (y >= 0) & (y < self.height) & (x >= 0) & (x < self.width)
         pixels = images.reshape(self.height * self.width, -1)
         pixels = jnp.pad(pixels, [(0, 1), (0, 0)])
@@ -91,14 +94,14 @@ class Wavefront:
         return _rows(pixels, index).reshape(self.steps, self.lanes, -1).swapaxes(1, 2)
 
     def unskew(self, steps: Float[Array, "T C N"], direction: Direction) -> Float[Array, "H W B C"]:
-        """The inverse of `skew`, and its transpose."""
+        """The inverse of `skew`. As a linear map it is also the transpose, as gradients need."""
         y, x = jnp.indices((self.height, self.width))
-        y, x = self._turned(y, x, direction)
+        y, x = self._mirrored(y, x, direction)
         index = y % self.rows + self.step_at(y, x) * self.rows
         pixels = _rows(steps.swapaxes(1, 2).reshape(self.steps * self.rows, -1), index)
         return pixels.reshape(self.height, self.width, self.batch, -1)
 
-    def _turned(self, y: Array, x: Array, direction: Direction) -> tuple[Array, Array]:
+    def _mirrored(self, y: Array, x: Array, direction: Direction) -> tuple[Array, Array]:
         down, right = jnp.asarray(direction) > 0
         return jnp.where(down, y, self.height - 1 - y), jnp.where(right, x, self.width - 1 - x)
 

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import entr
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int, Integer
 
 from jaxtex import backend
 from jaxtex.errors import InputError
@@ -39,7 +39,7 @@ THIRTEEN_FEATURES = (
     "information_2",
 )
 WINDOW, LEVELS, DISTANCE = 9, 16, 1  # The defaults.
-# Within these, every variance's integer numerator fits 32 bits.
+# Up to these limits, the integer numerator of every variance fits in 32 bits.
 MAX_LEVELS = 64
 MAX_WINDOW = 25
 
@@ -54,9 +54,17 @@ def quantise(
 
 
 def cooccurrence(
-    codes: Int[ArrayLike, "H W"], levels: int, distance: int = DISTANCE
+    codes: Integer[ArrayLike, "H W"], levels: int, distance: int = DISTANCE
 ) -> Int[Array, "4 L L"]:
     """The symmetric co-occurrence counts of a whole image of levels, for each of `STEPS`.
+
+    Args:
+      codes: (H, W) grey levels from 0 to `levels - 1`, such as `quantise` gives.
+      levels: L, the number of grey levels.
+      distance: how many steps lie between the two pixels of a pair.
+
+    Returns:
+      (4, L, L) int32. Each pair of pixels is counted in both orders.
 
     >>> codes = np.array([[0, 0, 1, 1], [0, 0, 1, 1], [0, 2, 2, 2], [2, 2, 3, 3]])
     >>> cooccurrence(codes, 4)[1, 0].tolist()
@@ -84,10 +92,16 @@ def haralick(
     Args:
       image: (H, W) or (H, W, C); it is made grey, and reflected at its borders.
       features: names from `SIX_FEATURES` and `THIRTEEN_FEATURES`. Entropies are in bits.
-      window: the odd side of the patch.
-      levels: the number of grey levels.
-      distance: how many of `STEPS` lie between the two pixels of a pair.
+      window: the side of the patch, an odd number from 3 to 25.
+      levels: the number of grey levels, from 2 to 64.
+      distance: how many steps lie between the two pixels of a pair, from 1 to `window - 1`.
       span: the values to quantise over, by default the whole range of the image's type.
+
+    Returns:
+      (H, W, 4, F) float32: each of the F `features` at 0, 45, 90 and 135 degrees.
+
+    Raises:
+      InputError: if a feature is unknown, or `window`, `levels` or `distance` is out of range.
 
     >>> flat = haralick(np.full((9, 9), 7, np.uint8), features=("contrast", "asm", "correlation"))
     >>> flat[4, 4, 0].tolist()
@@ -106,7 +120,7 @@ def haralick(
 
 
 def check_settings(window: int, levels: int, distance: int) -> None:
-    """Refuses what `haralick` cannot compute."""
+    """Raises `InputError` for settings that `haralick` cannot compute with."""
     if window % 2 == 0 or not 3 <= window <= MAX_WINDOW:
         raise InputError(f"window must be odd and from 3 to {MAX_WINDOW}, not {window}")
     if not 2 <= levels <= MAX_LEVELS:
@@ -116,11 +130,13 @@ def check_settings(window: int, levels: int, distance: int) -> None:
 
 
 def patch_sums(values: Array, box: tuple[int, int]) -> Array:
-    """The sum over every whole (height, width) box in the last two axes. For small boxes."""
+    """The sum over each (height, width) box that lies wholly inside the last two axes.
+
+    The work grows with the box's sides, so this is for small boxes.
+    """
     for axis, side in zip((-2, -1), box, strict=True):
-        values = fusion.materialised(
-            values
-        )  # Or XLA recomputes each term for every box that holds it.
+        # Without this, XLA computes each value again for every box that holds it.
+        values = fusion.materialised(values)
         length = values.shape[axis] - side + 1
         shifted = (jax.lax.slice_in_dim(values, i, i + length, axis=axis) for i in range(side))
         values = fusion.total(shifted)
@@ -140,7 +156,8 @@ def _features(a: Array, b: Array, box: tuple[int, int], levels: int) -> dict[str
     n = math.prod(box)
     low, gap, total = jnp.minimum(a, b), jnp.abs(a - b), a + b
     gaps, gaps2, totals, totals2 = (patch_sums(v, box) for v in (gap, gap**2, total, total**2))
-    # Integers, so that a flat patch has a variance of exactly 0. Terms may wrap; results do not.
+    # The numerator is an integer, so that a flat patch has a variance of exactly 0. Its two terms
+    # may overflow, but their difference is still right.
     sum_variance = (n * totals2 - totals**2) / n**2
     contrast = gaps2 / n
     variance = (sum_variance + contrast) / 4
@@ -151,18 +168,20 @@ def _features(a: Array, b: Array, box: tuple[int, int], levels: int) -> dict[str
         narrow = [c.astype(np.min_scalar_type(bins))[None] for c in codes]
 
         def add(index: Array, so_far: Array) -> Array:
-            some = index * group + jnp.arange(group)[:, None, None]  # Past `bins`, they are empty.
-            hits = ((c == some.astype(c.dtype)).astype(np.min_scalar_type(most)) for c in narrow)
+            # The bins of this pass. Any that lie past the last bin count nothing.
+            chosen = index * group + jnp.arange(group)[:, None, None]
+            hits = ((c == chosen.astype(c.dtype)).astype(np.min_scalar_type(most)) for c in narrow)
             counts = patch_sums(fusion.total(hits), box)
             shares = jnp.where(counts == most, 1, counts / np.float32(most))
-            return so_far + term(shares, some).sum(0)
+            return so_far + term(shares, chosen).sum(0)
 
         return jax.lax.fori_loop(0, -(-bins // group), add, jnp.zeros(gaps.shape, jnp.float32))
 
     def bits(share: Array, _: Array) -> Array:
         return entr(share) / math.log(2)
 
-    # The matrix's upper triangle, diagonal by diagonal. Off the main one, a bin is two cells.
+    # Number the cells of the matrix's upper triangle, diagonal by diagonal. The matrix is
+    # symmetric, so a bin off the main diagonal stands for two cells.
     cells, cell = levels * (levels + 1) // 2, gap * (2 * levels + 1 - gap) // 2 + low
     asm = over_bins([cell], cells, lambda share, i: share**2 * jnp.where(i < levels, 1, 0.5))
     entropy = over_bins([cell], cells, bits) + patch_sums(jnp.sign(gap), box) / n

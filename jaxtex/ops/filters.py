@@ -28,15 +28,16 @@ class Band(NamedTuple):
         return (frequency <= self.lowpass * _ROUNDING) & (frequency > self.highpass * _ROUNDING)
 
     def is_bypassed(self, shape: tuple[int, ...]) -> Any:
-        """Whether the band holds every frequency of an image, the mean aside."""
+        """Whether the band holds every non-zero frequency of an image of this shape."""
         highest = math.hypot(*(length // 2 / length for length in shape))
         return self.keeps(1 / max(shape)) & self.keeps(highest)
 
 
 class Spectrum(NamedTuple):
-    """The transform of an image less its first pixel, so that a flat image stays exactly flat.
+    """The Fourier transform of an image minus its first pixel, and that pixel as `offset`.
 
-    It is kept transposed: a CPU then runs both passes of the inverse along memory, with no scratch.
+    Subtracting the pixel keeps a flat image exactly flat. The coefficients are stored transposed,
+    so that a CPU runs both passes of the inverse along contiguous memory, with no temporary copy.
     """
 
     offset: Float[Array, ""]
@@ -73,7 +74,13 @@ def _filter(image: ArrayLike, band: Band) -> Float[Array, "H W *C"]:
 def lowpass(image: ArrayLike, size: ArrayLike) -> Float[Array, "H W *C"]:
     """Keeps the frequencies with sqrt((u/W)^2 + (v/H)^2) <= size, in each channel.
 
-    Returns float32 in the image's units.
+    Args:
+      image: (H, W) or (H, W, C), of any numeric type.
+      size: the cut-off in cycles per pixel. 0 keeps only the mean, and 0.71 or more keeps
+        everything. It may be traced.
+
+    Returns:
+      float32 in the image's shape and units.
 
     >>> lowpass(jnp.array([[0, 2, 0, 2]]), 0.25).tolist()
     [[1.0, 1.0, 1.0, 1.0]]
@@ -84,6 +91,14 @@ def lowpass(image: ArrayLike, size: ArrayLike) -> Float[Array, "H W *C"]:
 @jax.jit
 def highpass(image: ArrayLike, size: ArrayLike) -> Float[Array, "H W *C"]:
     """Drops the frequencies that `lowpass` keeps. Size 0 returns the image as it is.
+
+    Args:
+      image: (H, W) or (H, W, C), of any numeric type.
+      size: the cut-off in cycles per pixel, from 0 to about 0.71. It may be traced.
+
+    Returns:
+      float32 in the image's shape and units. Its mean is 0, unless the cut-off is below the image's
+        lowest non-zero frequency.
 
     >>> highpass(jnp.array([[0, 2, 0, 2]]), 0.25).tolist()
     [[-1.0, 1.0, -1.0, 1.0]]

@@ -1,4 +1,4 @@
-"""Steers what XLA fuses into one loop, which decides the speed of stencils."""
+"""Controls which operations XLA fuses into one loop, which decides the speed of window sums."""
 
 import functools
 from collections.abc import Iterable
@@ -15,15 +15,16 @@ T = TypeVar("T")
 
 
 def total(terms: Iterable[Array]) -> Array:
-    """A sum written out term by term. It fuses into one pass, which a reduction does not."""
+    """Adds arrays one by one. XLA fuses that into one pass, unlike `sum` over a stacked axis."""
     return functools.reduce(jnp.add, terms)
 
 
 def materialised(arrays: T) -> T:
     """The same arrays, computed once and kept in memory, however often they are read.
 
-    The CPU compiler of jax 0.10 drops an optimisation barrier before it fuses, but it does not
-    fuse across a branch whose condition was behind one.
+    An optimisation barrier does this on accelerators. The CPU compiler of jax 0.10 removes barriers
+    before it fuses, so there the arrays pass through a branch that is always taken. Its condition
+    lies behind a barrier, so the compiler keeps the branch, and does not fuse across it.
     """
     if backend.platform() != "cpu":
         return lax.optimization_barrier(arrays)

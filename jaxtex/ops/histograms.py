@@ -21,7 +21,10 @@ LARGEST_COST = 24.0
 
 
 def _per_pixel(sums: Array, window: int) -> Array:
-    """Divides window sums by the pixels that each window covers: in place, if they are float32."""
+    """Divides each window's sums by its number of pixels, which is smaller at the borders.
+
+    XLA does this in place if the sums are float32.
+    """
     reaches = (jnp.minimum(jnp.arange(length), window // 2) for length in sums.shape[:2])
     rows, columns = (reach + reach[::-1] + 1 for reach in reaches)
     return sums / (rows[:, None, None] * columns[None, :, None]).astype(jnp.float32)
@@ -30,6 +33,17 @@ def _per_pixel(sums: Array, window: int) -> Array:
 @functools.partial(jax.jit, static_argnames=("bins", "window"))
 def local_histograms(codes: ArrayLike, bins: int = 10, window: int = 17) -> Float[Array, "H W B"]:
     """The share of each code in the window around each pixel. Windows are cut at the borders.
+
+    Args:
+      codes: (H, W) integers from 0 to `bins - 1`.
+      bins: the number of codes.
+      window: the window's side, an odd number from 1 to 255.
+
+    Returns:
+      (H, W, bins) float32 shares, which add up to 1 at each pixel.
+
+    Raises:
+      InputError: if the window is even or out of range.
 
     >>> local_histograms(jnp.array([[0, 0, 1, 1]]), bins=2, window=5)[0, 1].tolist()
     [0.5, 0.5]
@@ -56,7 +70,7 @@ def class_counts(
 
 
 def smoothed(counts: Any, bins: ArrayLike) -> Any:
-    """NumPy or JAX counts as probabilities, with one added for each of `bins` codes."""
+    """Turns NumPy or JAX counts into probabilities, after adding one to each of `bins` codes."""
     counts = counts.astype(jnp.float32)
     return (counts + 1) / (counts.sum(-1, keepdims=True) + bins)
 
@@ -72,6 +86,9 @@ def class_histograms(
       labels: the class of each code, 0..classes-1. Any other value is unlabelled.
       classes: the number of classes.
       bins: the number of codes.
+
+    Returns:
+      (classes, bins) float32 probabilities above 0. Each row adds up to 1.
 
     >>> class_histograms(jnp.array([0, 0, 1]), jnp.array([0, 0, -1]), classes=2, bins=2).tolist()
     [[0.75, 0.25], [0.5, 0.5]]
@@ -93,11 +110,22 @@ def summed_costs(
     rows: int | None = None,
     extent: Any = None,
 ) -> tuple[Array, Array]:
-    """`finish` of the fixed-point window sums of Eq. 5, and the cost of one fixed-point unit.
+    """Sums each class's costs over the window around each pixel, in fixed point (Eq. 5).
 
-    Eq. 5 is linear in the window's histogram, so costs are looked up per pixel and summed over
-    the code maps first, and the window is summed once. `first` and `rows` choose a strip, and
-    `extent` is the height and width of the image in code maps that are padded.
+    Eq. 5 is linear in the window's histogram, so costs are looked up per pixel and summed over the
+    code maps first, and the window is summed once.
+
+    Args:
+      codes: N code maps, each (H, W).
+      histograms: the (K, bins) class histograms of each map.
+      window: the window's side, an odd number.
+      finish: reduces or converts the last axis of the sums, which has `tables.lanes(K)` entries.
+      first: the first row of the result. It may be traced.
+      rows: the number of rows in the result; by default, all.
+      extent: the image's own height and width, if the code maps are padded beyond it.
+
+    Returns:
+      The result of `finish` at each pixel, and the cost that one fixed-point unit stands for.
     """
     costs = [cost_table(histogram) for histogram in histograms]
     unit = tables.fixed_point_unit(sum(cost.max() for cost in costs), window)
@@ -132,7 +160,13 @@ def likelihoods(
     Args:
       codes: N code maps, as a list or an (N, H, W) array. They are clipped to their bins.
       histograms: the (K, bins) `class_histograms` of each map, as a list or an (N, K, bins) array.
-      window: the window's side, an odd number.
+      window: the window's side, an odd number from 1 to 255.
+
+    Returns:
+      (H, W, K) float32 distances, from 0 to N times `LARGEST_COST`.
+
+    Raises:
+      InputError: if there is not one histogram for each map, or the window is even or out of range.
 
     >>> codes, histograms = jnp.array([[[0, 0, 1, 1]]]), jnp.array([[[0.9, 0.1], [0.1, 0.9]]])
     >>> likelihoods(codes, histograms, window=3).argmin(-1).tolist()

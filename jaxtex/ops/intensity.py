@@ -20,6 +20,12 @@ def full_range(dtype: DTypeLike) -> float:
 def grey(image: ArrayLike) -> Float[Array, "H W"]:
     """0.299 R + 0.587 G + 0.114 B, unrounded, or the mean of any other number of channels.
 
+    Args:
+      image: (H, W) or (H, W, C), of any numeric type.
+
+    Returns:
+      (H, W) float32 in the image's units.
+
     >>> grey(np.full((1, 2, 3), 23, np.uint8)).tolist()
     [[23.0, 23.0]]
     """
@@ -30,6 +36,6 @@ def grey(image: ArrayLike) -> Float[Array, "H W"]:
 
 
 def luma(rgb: Any) -> Any:
-    """The grey of NumPy or JAX floats. It is exact where the channels are equal."""
+    """The grey of (..., 3) NumPy or JAX floats. It is exact where the channels are equal."""
     red, green, blue = (rgb[..., channel] for channel in range(3))
     return green + 0.299 * (red - green) + 0.114 * (blue - green)

@@ -26,15 +26,20 @@ MAX_RADIUS = 100
 _GRID = ((0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1), (1, 0), (1, 1))
 _CORNERS = ((0, 0), (0, 1), (1, 0), (1, 1))
 _GROUP = 4  # Points of a traced circle that are compared in one pass over the image.
-_PIXEL_ROUNDING = 2.4e-7  # Two ulps of the centre.
-_SUM_ROUNDING = 1e-6  # Of the summed absolute terms of an interpolation.
-_START = 2 << 12  # See `_tally`.
+# A sample ties with the centre if they differ by no more than these rounding errors.
+_PIXEL_ROUNDING = 2.4e-7  # A share of the centre's value: two steps of float32.
+_SUM_ROUNDING = 1e-6  # A share of the summed absolute terms of an interpolation.
+_START = 2 << 12  # The first state of `_tally`. Its last bit is 2, so any bit starts a run.
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Circle:
-    """The bilinear taps of P points, padded with copies of the last point."""
+    """Where P points on a circle lie, and the bilinear weights of the four pixels around each.
+
+    The arrays are padded to a multiple of 40 points with copies of the last one, so that circles
+    share their shapes. `reach` is the margin that the image needs.
+    """
 
     points: Any
     corners: Any  # (40 n, 2): each point's top-left pixel, from the centre.
@@ -64,12 +69,17 @@ def circle(points: int, radius: float) -> Circle:
 
 
 def _padded(image: Array, reach: int) -> Array:
-    """The barrier keeps XLA from repeating the padding inside every read of it."""
+    """Reflects an image's borders. The barrier keeps XLA from padding again for every read."""
     return lax.optimization_barrier(jnp.pad(image, reach, "reflect"))
 
 
 def _tally(state: Array, bits: Iterable[tuple[Bool[Array, "H W"], Array | bool]]) -> Array:
-    """Adds (bit, whether it counts) pairs to 16 bits of state: last bit, runs and ones."""
+    """Updates each pixel's counts with the comparisons of more neighbours.
+
+    The uint16 state packs the last bit seen (from bit 12), the number of runs of equal bits (bits 8
+    to 11) and the number of ones (bits 0 to 7). Each item of `bits` is a comparison, and whether
+    its point is a real one rather than padding.
+    """
     state = state.astype(jnp.int32)
     last, runs, ones = state >> 12, (state >> 8) & 15, state & 255
     for bit, counts in bits:
@@ -80,7 +90,11 @@ def _tally(state: Array, bits: Iterable[tuple[Bool[Array, "H W"], Array | bool]]
 
 
 def _code(state: Array, points: ArrayLike) -> UInt8[Array, "H W"]:
-    """At most three runs along the cut circle means at most two changes around it."""
+    """The number of ones where the pattern is uniform, and `points + 1` elsewhere.
+
+    A uniform pattern changes at most twice around the circle. That is the same as having at most
+    three runs from the first point to the last.
+    """
     return jnp.where((state >> 8) & 15 <= 3, state & 255, points + 1).astype(jnp.uint8)
 
 
@@ -96,7 +110,7 @@ def grid_codes(image: Array) -> UInt8[Array, "H W"]:
 
 
 def neighbour_codes(at: Callable[[int, int], Array]) -> UInt8[Array, "H W"]:
-    """The codes of a 3x3 grid, given the image moved by each (row, column) step in it."""
+    """The codes of a 3x3 grid. `at(y, x)` gives each pixel's neighbour y down and x right."""
     threshold = at(0, 0) - _PIXEL_ROUNDING * jnp.abs(at(0, 0))
     return _code(_tally(jnp.int32(_START), ((at(*yx) >= threshold, True) for yx in _GRID)), 8)
 
@@ -136,7 +150,10 @@ def circle_codes(image: Array, taps: Circle) -> UInt8[Array, "H W"]:
 
 
 def _canonical(image: Array) -> Array:
-    """Undoes x257 and /255 on an 8-bit picture, so that its samples round alike in every type."""
+    """Converts an 8-bit picture that was stored as uint16 or as floats in 0..1 back to 0..255.
+
+    Interpolation then rounds the same way, so the picture has the same codes in every type.
+    """
     if image.dtype.itemsize == 1:
         return image
 
@@ -154,13 +171,22 @@ def _canonical(image: Array) -> Array:
 def lbp_riu2(
     image: ArrayLike, points: int = 8, radius: float = 1.0, *, grid: bool = False
 ) -> UInt8[Array, "H W"]:
-    """The number of neighbours at or above each pixel, or P + 1 where they form over two arcs.
+    """Rotation-invariant uniform local binary patterns.
+
+    A pixel's code is the number of its neighbours that are at least as bright as it is, if those
+    form one arc of the circle. Otherwise it is P + 1.
 
     Args:
       image: (H, W), or (H, W, C), which is made grey.
-      points: P, the number of samples on the circle.
-      radius: R, in pixels.
+      points: P, the number of samples on the circle, from 1 to 248.
+      radius: R, in pixels, above 0 and up to 100.
       grid: read the 3x3 neighbours as they are, without interpolation. Only for (8, 1).
+
+    Returns:
+      (H, W) uint8 codes from 0 to P + 1.
+
+    Raises:
+      InputError: if `points` or `radius` is out of range, or is not (8, 1) with `grid`.
 
     >>> edge = jnp.array([[9, 9, 9], [0, 5, 0], [0, 0, 0]])
     >>> int(lbp_riu2(edge, grid=True)[1, 1])

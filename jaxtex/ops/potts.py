@@ -13,17 +13,19 @@ from jaxtex import backend
 from jaxtex.ops.fusion import total
 
 _Messages = tuple[Array, ...]
-"""From above and below as (H, K, W), then from left and right as (W, K, H). Sweeps run along the
-first axis, and vector registers along the last."""
+"""The messages from above and below as (H, K, W), then those from left and right as (W, K, H).
+In this layout a sweep steps along the first axis, and is vectorised along the last."""
 
-_SHARE = 0.5  # Each pixel lies on two chains: a row and a column.
-_MEMORY = 16  # Within a sweep, a message keeps at most _SHARE**n of what lay n pixels back.
+_SHARE = 0.5  # A pixel's belief is split equally between its two chains, its row and its column.
+# How many pixels a message travels in an accelerator's sweep. A pixel n steps back has a weight of
+# at most _SHARE**n in it, so those further away make almost no difference.
+_PASSES = 16
 
 
 def potts_messages(
-    costs: Float[Array, "K H W"],
-    down: Float[Array, "H W"],
-    right: Float[Array, "H W"],
+    costs: Float[ArrayLike, "K H W"],
+    down: Float[ArrayLike, "H W"],
+    right: Float[ArrayLike, "H W"],
     iterations: ArrayLike = 5,
     coarse_iterations: ArrayLike = 20,
 ) -> Float[Array, "K H W"]:
@@ -37,11 +39,15 @@ def potts_messages(
       coarse_iterations: the same for a first solution at half the resolution, which is cheaper
         and settles sooner.
 
+    Returns:
+      (K, H, W) sums of the messages from the four neighbours, in the units of the costs.
+
     >>> costs = jnp.array([[[0.0, 1.0, 0.0]], [[5.0, 0.0, 5.0]]])
     >>> price = jnp.ones((1, 3))
     >>> (costs + potts_messages(costs, price, price)).argmin(0).tolist()
     [[0, 0, 0]]
     """
+    costs, down, right = jnp.asarray(costs), jnp.asarray(down), jnp.asarray(right)
     _, height, width = costs.shape
     even = [(0, height % 2), (0, width % 2)]
     merged, below, beside = (
@@ -51,10 +57,8 @@ def potts_messages(
     )
     merged = total(merged[:, y::2, x::2] for y in (0, 1) for x in (0, 1))
     below, beside = below[1::2, ::2] + below[1::2, 1::2], beside[::2, 1::2] + beside[1::2, 1::2]
-    nothing = jnp.zeros_like(merged.transpose(1, 0, 2))
-    coarse = _sweep(
-        merged, below, beside, (nothing, nothing, nothing.T, nothing.T), coarse_iterations
-    )
+    zeros = jnp.zeros_like(merged.transpose(1, 0, 2))
+    coarse = _sweep(merged, below, beside, (zeros, zeros, zeros.T, zeros.T), coarse_iterations)
 
     def refined(messages: Array, shape: tuple[int, int]) -> Array:
         return messages.repeat(2, 0).repeat(2, 2)[: shape[0], :, : shape[1]] / 2
@@ -85,19 +89,23 @@ def _both_ways(costs: Array, backward: Array, prices: Array) -> tuple[Array, Arr
 
 
 def _sweep_once(pixels: tuple[Array, Array, Array], reverse: bool) -> Array:
-    """An accelerator does not walk the axis: all pixels pass their messages on, `_MEMORY` times."""
+    """The message that each pixel receives along the first axis, in one direction.
+
+    A CPU visits the pixels in order. On an accelerator, all pixels pass their messages on at once,
+    and that is repeated `_PASSES` times.
+    """
 
     def send(received: Array, cost: Array, opposite: Array, price: Array) -> Array:
         belief = _SHARE * (cost + received + opposite) - opposite
         return jnp.minimum(belief - belief.min(-2, keepdims=True), price[..., None, :])
 
     if backend.forms().long_scans:
-        nothing = jnp.zeros_like(pixels[0][0])
-        return lax.scan(lambda got, at: (send(got, *at), got), nothing, pixels, reverse=reverse)[1]
+        zeros = jnp.zeros_like(pixels[0][0])
+        return lax.scan(lambda got, at: (send(got, *at), got), zeros, pixels, reverse=reverse)[1]
 
     def pass_on(_: Array, received: Array) -> Array:
         shift = (-1, 1, 0) if reverse else (1, -1, 0)
         sent = send(received, *pixels)
         return lax.pad(sent, jnp.zeros((), sent.dtype), [shift, (0, 0, 0), (0, 0, 0)])
 
-    return lax.fori_loop(0, _MEMORY, pass_on, jnp.zeros_like(pixels[0]), unroll=4)
+    return lax.fori_loop(0, _PASSES, pass_on, jnp.zeros_like(pixels[0]), unroll=4)

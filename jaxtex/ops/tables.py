@@ -12,13 +12,13 @@ from jaxtex.ops.fusion import total
 _LARGEST = 2**31 - 1
 
 
-def fixed_point_unit(largest_cost: ArrayLike, window: int) -> Float[Array, ""]:
-    """The cost of one integer step, if a window full of the largest cost is to fit in int32."""
+def fixed_point_unit(largest_cost: ArrayLike, window: int | Array) -> Float[Array, ""]:
+    """The cost that the integer 1 stands for, chosen so that any window's sum fits in int32."""
     return jnp.maximum(largest_cost, 1e-6) * window**2 / (0.98 * _LARGEST)
 
 
 def lanes(classes: int) -> int:
-    """The columns of a table: the classes, rounded up to whole vector registers."""
+    """The number of columns in a table: the classes, rounded up to fill vector registers."""
     return classes + -classes % (4 if classes <= 4 else 8)
 
 
@@ -31,7 +31,11 @@ def to_fixed_point(table: Float[Array, "B K"], unit: ArrayLike) -> Int32[Array, 
 def merge(
     codes: Sequence[Integer[Array, "*S"]], tables: Sequence[Array]
 ) -> tuple[list[Array], list[Array]]:
-    """Fewer code maps with the same summed costs: small tables become their outer sum."""
+    """Combines code maps, so that fewer look-ups give the same summed costs.
+
+    Two maps become one whose code numbers each pair of their codes, and whose table holds the sum
+    of their rows. Maps are combined as long as that table stays small enough for the cache.
+    """
     merged_codes, merged_tables = [codes[0].astype(jnp.uint16)], [tables[0]]
     for code, table in zip(codes[1:], tables[1:], strict=True):
         if len(merged_tables[-1]) * len(table) > backend.forms().table_rows:
@@ -54,7 +58,10 @@ def look_up(codes: Sequence[Integer[Array, "*S"]], tables: Sequence[Array]) -> A
 
 
 def ranks(sums: Int32[Array, "*S lanes"], allowed: Bool[Array, " K"]) -> Int32[Array, "*S lanes"]:
-    """Sums whose lowest bits are replaced by the class. Others than the allowed rank last."""
+    """Replaces each sum's low bits by its class index, so that the minimum also names its class.
+
+    Classes that are not allowed, and padding, get the largest int32.
+    """
     count = sums.shape[-1]
     tags = jnp.where(jnp.pad(allowed, (0, count - len(allowed))), jnp.arange(count), _LARGEST)
     return sums & ~_class_bits(count) | jnp.broadcast_to(tags.astype(jnp.int32), sums.shape)
@@ -69,10 +76,11 @@ def cheapest(sums: Int32[Array, "*S lanes"], allowed: Bool[Array, " K"]) -> Int3
 
 
 def cheapest_plane(planes: Sequence[Int32[Array, "*S"]]) -> Int32[Array, "*S"]:
-    """`cheapest` for sums that are an array for each class, with every class allowed."""
+    """Like `cheapest`, for sums held in one array for each class. Every class is allowed."""
     bits = _class_bits(lanes(len(planes)))
     return functools.reduce(jnp.minimum, (sums & ~bits | k for k, sums in enumerate(planes))) & bits
 
 
 def _class_bits(count: int) -> int:
+    """A mask of the low bits that are needed to hold an index below `count`."""
     return 2 ** (count - 1).bit_length() - 1

@@ -1,8 +1,9 @@
 """Window sums in one pass over memory, as a Pallas Mosaic GPU kernel.
 
-A block walks down a strip of the image, and keeps each column's running sum in registers. Along
-the row it doubles runs of those sums through shared memory, so its work grows with the logarithm
-of the window. A row is flat here: a move by one pixel is a move by K values.
+A block walks down a strip of the image, and keeps each column's running sum in registers. Along the
+row, it adds those sums to shifted copies of themselves through shared memory. Each addition doubles
+the number of columns covered, so the work grows with the logarithm of the window. A row is stored
+flat, so a shift by one pixel is a shift by K values.
 """
 
 from typing import Any
@@ -35,7 +36,7 @@ def fused_sums(padded: Int32[Array, "Y X K"], window: int) -> Int32[Array, "H W 
             return values[top + y, pl.ds(left, held)]
 
         def moved(array: Array, pixels: int, size: int = held) -> Array:
-            """Its end is garbage, which stays beyond the strip."""
+            """Shifts a row left by some pixels. Its end is undefined, but lies beyond the strip."""
             line[:held] = array
             return line[pl.ds(pixels * depth, size)]
 

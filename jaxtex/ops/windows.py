@@ -1,12 +1,13 @@
 """Sums over a square window around each pixel.
 
-Values are integers and may wrap on the way: unlike a float32 running sum, the result is exact, and
-the same in every tile. Windows are cut at the image's borders.
+Values are integers, so the sums are exact and the same in every tile, unlike float32 running sums.
+An overflow on the way cancels out. Windows are cut at the image's borders.
 
-On a CPU the work is two running sums over strips that fit in the cache. Values are made as they
-are needed and reduced at once, so no (H, W, K) array exists, and the window's size costs nothing.
-Accelerators add up shifted copies of the whole array, in one or two passes for each axis. So does a
-CPU along each row, where the result is not reduced. A Hopper GPU can run `window_kernel` instead.
+On a CPU the work is two running sums over strips of rows that fit in the cache. Values are made as
+they are needed and reduced at once, so no (H, W, K) array exists, and the time does not depend on
+the window's size. Accelerators add up shifted copies of the whole array, in one or two passes for
+each axis. A CPU does that too along each row, if the result keeps all K values. A Hopper GPU can
+run `window_kernel` instead.
 """
 
 import functools
@@ -26,14 +27,14 @@ from jaxtex.ops import fusion
 MAX_WINDOW = 255
 
 _STRIP_ROWS = 32
-_KERNEL_HALO = 4096  # The most values beside its strip that the kernel has registers for.
+_KERNEL_HALO = 4096  # The most values of margin that the kernel has registers for.
 
 Row = Callable[[Array], Integer[Array, "W K"]]
 Finish = Callable[[Integer[Array, "... K"]], Array]
 
 
 def check_window(window: int, largest: int = MAX_WINDOW) -> None:
-    """Refuses a window that has no centre or is past the limit."""
+    """Raises `InputError` unless the window is an odd number from 1 to `largest`."""
     if not (
         isinstance(window, numbers.Integral) and 1 <= int(window) <= largest and window % 2 == 1
     ):
@@ -55,16 +56,22 @@ def window_sums(
     rows: int | None = None,
     largest: int | None = None,
 ) -> Array:
-    """`finish` of each pixel's window sums.
+    """Sums K integers over the window around each pixel, and applies `finish` to the sums.
 
     Args:
-      row: gives the K values at each pixel of the row with some index.
+      row: a function from a row's index to its (W, K) integers.
       height: the number of rows in the image.
       window: the window's side, an odd number.
       finish: reduces, or converts, the last axis of the sums.
       first: the first row of the result. It may be traced.
       rows: the number of rows in the result; by default, all.
       largest: a bound on the window, which may then be traced.
+
+    Returns:
+      (rows, W) followed by whatever axes `finish` leaves.
+
+    Raises:
+      InputError: if the window, or `largest`, is even or out of range.
     """
     check_window(largest or window)
     task = row, height, window // 2, finish, rows or height, jnp.asarray(first, jnp.int32)
@@ -74,6 +81,7 @@ def window_sums(
 
 
 def _inside(read: Callable[[Array], Array], length: int) -> Callable[[Array], Array]:
+    """Wraps `read` so that it gives zeros for an index outside 0..length-1."""
     return lambda index: jnp.where((index >= 0) & (index < length), read(index), 0)
 
 
@@ -86,7 +94,7 @@ def _running_sums(
     strip_rows = min(_STRIP_ROWS, rows)
 
     def before(read: Callable, length: int, position: ArrayLike, size: int) -> Array:
-        """The sum of the window that ends just short of the one at `position`."""
+        """The sum of the window at `position - 1`, which a running sum starts from."""
         span = jnp.maximum(position - radius - 1, 0), jnp.minimum(position + radius, length)
         zero = jnp.zeros((size, depth), values.dtype)
         return lax.fori_loop(*span, lambda index, total: total + read(index), zero)
@@ -141,6 +149,7 @@ def _shifted_sums(
 
 
 def _is_fixed(radius: Any, reach: int) -> bool:
+    """Whether the radius is known while tracing, and equals `reach`."""
     return not isinstance(radius, jax.Array) and radius == reach
 
 
@@ -150,12 +159,18 @@ def _fits_kernel(values: Array, radius: int) -> bool:
 
 
 def _in_order(array: Array) -> Array:
-    """`fusion.materialised`, with the axes in this order in memory. Flat, XLA cannot choose another."""
+    """Like `fusion.materialised`, but also keeps the axes in this order in memory.
+
+    The array is stored with its last axes flattened, so that XLA cannot choose another layout.
+    """
     return fusion.materialised(array.reshape(len(array), -1)).reshape(array.shape)
 
 
 def _slide(padded: Array, radius: Any, reach: int) -> Array:
-    """Sums along the middle axis, so that neighbouring threads of a GPU share what they read."""
+    """Window sums along the middle axis of an array that is padded by `reach` at both ends of it.
+
+    Along that axis, neighbouring threads of a GPU share the values that they read.
+    """
     window, length = 2 * reach + 1, padded.shape[1] - 2 * reach
 
     def shifted(array: Array, starts: range, size: int = length) -> list[Array]:
@@ -164,7 +179,8 @@ def _slide(padded: Array, radius: Any, reach: int) -> Array:
     if window <= backend.forms().one_pass or not _is_fixed(radius, reach):
         terms = enumerate(shifted(padded, range(window)), -reach)
         return fusion.total(jnp.where(abs(step) <= radius, term, 0) for step, term in terms)
-    # Runs first, then runs of runs. A rest reads the array again, which is worth some terms.
+    # A wide window takes two passes: sum runs of `run` values, and then sum those runs. The length
+    # is chosen for the fewest terms. Values left over need another read, which counts as 8 terms.
     run = min(range(2, window), key=lambda n: n + window // n + window % n + 8 * (window % n > 0))
     runs = _in_order(fusion.total(shifted(padded, range(run), length + window - run)))
     whole = window - window % run

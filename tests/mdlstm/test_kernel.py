@@ -47,8 +47,8 @@ def assert_agrees_with_the_scan(context, cell, units, shape, error_size=1.0):
 @pytest.mark.parametrize(
     ("cell", "shape", "error_size"),
     [
-        (Cell("leifert"), (2, 19, 3, 3), 1e-12),  # Three bands; errors below float16's range.
-        (Cell("halved", gate_clip=0.05), (1, 10, 11, 20), 1.0),  # Wider than a band is tall.
+        (Cell("leifert"), (2, 19, 3, 3), 1e-12),  # Three strips; errors below float16's range.
+        (Cell("halved", gate_clip=0.05), (1, 10, 11, 20), 1.0),  # Wider than a strip is tall.
     ],
 )
 def test_values_and_gradients_agree_with_the_scan(cell, shape, error_size):
@@ -129,7 +129,7 @@ def test_arrays_on_the_cpu_of_a_hopper_machine_get_the_scan(hopper, monkeypatch)
 
 @given(st.integers(1, 200), st.integers(1, 100))
 def test_the_schedule_ends_at_the_last_pixel_and_leaves_time_to_fetch(height, width):
-    front = plan.Bands(1, height, width, plan.ROWS)
+    front = plan.KernelWavefront(1, height, width, plan.ROWS)
     assert front.step_at(*np.indices((height, width))).max() == front.steps - 1
     assert front.delay >= 2
 

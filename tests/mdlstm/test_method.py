@@ -51,7 +51,7 @@ def test_tiles_give_the_logits_of_the_whole_image(model, shape):
     np.testing.assert_allclose(costs, expected, atol=1e-4)
 
 
-def test_a_tile_of_many_bands_equals_tiles_of_one(model):
+def test_a_tile_of_many_strips_equals_tiles_of_one(model):
     image = noise(125, 300, 70)
     np.testing.assert_allclose(
         model.probabilities(image), model.probabilities(image, memory=1), atol=1e-5

@@ -1,8 +1,9 @@
 """How the warpgroups of a block work together, in either pass.
 
-A block sweeps one image in one direction. Each of its warpgroups holds a *tile* of every state:
-all `ROWS` rows of a band, by `UNITS` units of its own. Between two steps the tiles move by one row,
-and all of them enter a matrix product of which each warpgroup computes its own columns.
+A block sweeps one image in one direction. Each of its warpgroups holds a *fragment* of every state
+in registers: all `ROWS` rows of a strip, by `UNITS` units of its own. Between two steps the
+fragments move by one row. Then all of them enter one matrix product, of which each warpgroup
+computes its own columns.
 """
 
 import dataclasses
@@ -16,29 +17,29 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jaxtyping import Array, Float
 
-from jaxtex.mdlstm.kernel.plan import UNITS, Bands
+from jaxtex.mdlstm.kernel.plan import UNITS, KernelWavefront
 
 Ref = Any
 Fragment = Float[Array, "ROWS UNITS"]
 
 _LAYOUT = plgpu.Layout.WGMMA
-_TILED = plgpu.TilingTransform((8, UNITS)), plgpu.SwizzleTransform(2 * UNITS)
-_EDGE = 128 // UNITS  # The fewest rows that a warpgroup can copy, at a number for each thread.
+_SHARED_LAYOUT = plgpu.TilingTransform((8, UNITS)), plgpu.SwizzleTransform(2 * UNITS)
+_EDGE = 128 // UNITS  # The fewest rows that a warpgroup can copy: one value for each thread.
 
 
 def load(ref: Ref, layout: Any = _LAYOUT) -> Array:
-    """An array, by default in the registers that the tensor cores read and write."""
+    """Reads an array into registers, by default in the layout that the tensor cores use."""
     options: dict[str, Any] = {"layout": layout, "optimized": False}
     return plgpu.load(ref, **options)
 
 
-def store(ref: Ref, tiles: Sequence[Fragment]) -> None:
-    for index, tile in enumerate(tiles):
-        ref[index] = tile.astype(ref.dtype)
+def store(ref: Ref, fragments: Sequence[Fragment]) -> None:
+    for index, fragment in enumerate(fragments):
+        ref[index] = fragment.astype(ref.dtype)
 
 
-def columns(ref: Ref, index: Array, width: int = UNITS) -> Ref:
-    """One of the strips of a matrix that are `width` wide."""
+def columns(ref: Ref, index: Array | int, width: int = UNITS) -> Ref:
+    """The `index`-th group of `width` columns of a matrix."""
     return ref.at[:, pl.ds(index * width, width)]
 
 
@@ -48,21 +49,21 @@ class Block:
 
     Attributes:
       front: the schedule.
-      reverse: whether this is the backward pass, whose tiles move up rather than down.
-      line: in global memory, the rows that left the band, two at each turn of the loop.
+      reverse: whether this is the backward pass, whose fragments move up rather than down.
+      line: in global memory, the rows that left the strip, two at each iteration of the loop.
       matrices: in shared memory, each warpgroup's columns of the weights.
-      operand: in shared memory, every warpgroup's tiles for the product.
-      window: in shared memory, room for a tile and one more row.
-      written: a barrier that opens when `operand` is whole.
+      operand: in shared memory, every warpgroup's fragments for the product.
+      shift_buffer: in shared memory, room for a fragment and one more row.
+      written: a barrier that opens when every warpgroup has written to `operand`.
       read: a barrier that opens when no warpgroup needs `operand` any longer.
     """
 
-    front: Bands
+    front: KernelWavefront
     reverse: bool
     line: Ref
     matrices: Ref
     operand: Ref
-    window: Ref
+    shift_buffer: Ref
     written: Ref
     read: Ref
 
@@ -75,29 +76,29 @@ class Block:
         return plgpu.layout_cast(jnp.zeros((self.front.rows, UNITS), jnp.float32), _LAYOUT)
 
     def spread(self, ref: Ref, axis: int) -> Fragment:
-        """A tile from a value for each row (axis 0) or for each unit (axis 1)."""
+        """A fragment from a value for each row (axis 0) or for each unit (axis 1)."""
         vector = load(ref, _LAYOUT.reduce(1 - axis))
-        tile = lax.broadcast_in_dim(vector, (self.front.rows, UNITS), [axis])
-        return plgpu.layout_cast(tile, _LAYOUT)
+        fragment = lax.broadcast_in_dim(vector, (self.front.rows, UNITS), [axis])
+        return plgpu.layout_cast(fragment, _LAYOUT)
 
-    def shifts(self, turn: Array) -> list[Callable[[Fragment], Fragment]]:
-        """Two functions, for h and for c, that move a tile by one row.
+    def shifts(self, iteration: Array) -> list[Callable[[Fragment], Fragment]]:
+        """Two functions, for h and for c, that move a fragment by one row.
 
-        The row that leaves comes back in the next band. Call this early in a turn: it starts to
-        fetch the rows that enter.
+        The row that leaves comes back in the next strip. Call this early in an iteration, since it
+        starts to fetch the rows that enter.
         """
-        rows, left_at = self.front.rows, turn - (self.front.delay - 1)
+        rows, left_at = self.front.rows, iteration - (self.front.delay - 1)
         put, take, enters = (0, 1, rows - 1) if self.reverse else (1, 0, 0)
         edge, leaves = (0, 0) if self.reverse else (rows + 1 - _EDGE, _EDGE - 1)
 
         def shift_for(state: int) -> Callable[[Fragment], Fragment]:
             entering = self.spread(self.line.at[jnp.maximum(left_at, 0), state, leaves], 1)
 
-            def shift(tile: Fragment) -> Fragment:
-                self.window[put : put + rows] = tile
-                moved = load(self.window.at[take : take + rows])
-                self.line[turn, state] = self.window[edge : edge + _EDGE]
-                row = plgpu.broadcasted_iota(jnp.int32, tile.shape, 0, layout=_LAYOUT)
+            def shift(fragment: Fragment) -> Fragment:
+                self.shift_buffer[put : put + rows] = fragment
+                moved = load(self.shift_buffer.at[take : take + rows])
+                self.line[iteration, state] = self.shift_buffer[edge : edge + _EDGE]
+                row = plgpu.broadcasted_iota(jnp.int32, fragment.shape, 0, layout=_LAYOUT)
                 return jnp.where(row == enters, jnp.where(left_at < 0, 0, entering), moved)
 
             return shift
@@ -106,36 +107,37 @@ class Block:
 
     def product(
         self,
-        tiles: Sequence[Fragment],
+        fragments: Sequence[Fragment],
         meanwhile: Callable[[], Any],
         records: Sequence[Ref],
         inputs: Array | None = None,
     ) -> tuple[list[Fragment], Any]:
-        """Multiplies every warpgroup's `tiles`, and then any `inputs`, by the weights.
+        """Multiplies every warpgroup's `fragments`, and then any `inputs`, by the weights.
 
-        Each of `records` gets a copy of the last tiles, as many as it has room for. `meanwhile` is
-        called while the tensor cores work. Returns the product as tiles, and what `meanwhile` gave.
+        Each of `records` gets a copy of the last fragments, as many as it has room for. `meanwhile`
+        is called while the tensor cores work. Returns the product as fragments, and the result of
+        `meanwhile`.
         """
         (groups, _, rows, _), group = self.operand.shape, self.group
         matrix = self.matrices.at[group]
         plgpu.barrier_wait(self.read)
         plgpu.wait_smem_to_gmem(0, wait_read_only=True)
-        store(self.operand.at[group], tiles)
+        store(self.operand.at[group], fragments)
         plgpu.commit_smem()
         plgpu.barrier_arrive(self.written)
         for record in records:
             count = record.shape[1] // (groups * UNITS)
             for index in range(count):
-                source = self.operand.at[group, len(tiles) - count + index]
+                source = self.operand.at[group, len(fragments) - count + index]
                 plgpu.copy_smem_to_gmem(source, columns(record, group * count + index))
 
         def multiply(total: Ref) -> tuple[Array, Any]:
             plgpu.barrier_wait(self.written)
             if inputs is not None:
-                plgpu.wgmma(total, inputs, matrix.at[groups * len(tiles) * UNITS :])
-            for index in range(groups * len(tiles)):
+                plgpu.wgmma(total, inputs, matrix.at[groups * len(fragments) * UNITS :])
+            for index in range(groups * len(fragments)):
                 weights = matrix.at[pl.ds(index * UNITS, UNITS)]
-                plgpu.wgmma(total, self.operand.at[divmod(index, len(tiles))], weights)
+                plgpu.wgmma(total, self.operand.at[divmod(index, len(fragments))], weights)
             other = meanwhile()
             return total[...], other
 
@@ -147,14 +149,14 @@ class Block:
 
 def launch(
     body: Callable[..., None],
-    front: Bands,
+    front: KernelWavefront,
     matrix: Float[Array, "D S N"],
     by_direction: Any,
     by_sweep: Any,
     outputs: Any,
     *,
     groups: int,
-    tiles: int,
+    fragments: int,
     reverse: bool,
 ) -> Any:
     """Runs `body(block, by_direction, by_sweep, outputs)` for every direction and image.
@@ -169,7 +171,7 @@ def launch(
       by_sweep: inputs whose leading axes are the direction and the image.
       outputs: the `jax.ShapeDtypeStruct` of each output of one sweep.
       groups: the number of warpgroups.
-      tiles: how many tiles each gives to a product.
+      fragments: how many fragments each gives to a product.
       reverse: whether this is the backward pass.
     """
     grid = jax.tree.leaves(by_sweep)[0].shape[:2]
@@ -178,13 +180,15 @@ def launch(
     results, out_tree = jax.tree.flatten((line, outputs))
     width = matrix.shape[2] // groups
 
-    def sweep(*refs: Ref, matrices: Ref, windows: Ref, loaded: Ref, **shared: Ref) -> None:
+    def sweep(*refs: Ref, matrices: Ref, shift_buffers: Ref, loaded: Ref, **shared: Ref) -> None:
         direction, image, group = map(lax.axis_index, ("direction", "image", "group"))
         common, own = jax.tree.unflatten(in_tree, refs[: len(arguments)])
         weights, common = jax.tree.map(lambda ref: ref.at[direction], common)
         own = own, jax.tree.unflatten(out_tree, refs[len(arguments) :])
         inputs, (line, outputs) = jax.tree.map(lambda ref: ref.at[direction, image], own)
-        block = Block(front, reverse, line.at[group], matrices, window=windows.at[group], **shared)
+        block = Block(
+            front, reverse, line.at[group], matrices, shift_buffer=shift_buffers.at[group], **shared
+        )
         weights = columns(weights, group, width)
         plgpu.copy_gmem_to_smem(weights, matrices.at[group], loaded.at[group])
         plgpu.barrier_wait(loaded.at[group])
@@ -193,16 +197,16 @@ def launch(
         plgpu.barrier_wait(block.read)
         plgpu.wait_smem_to_gmem(0)
 
-    def tiled(*shape: int) -> Any:
-        return plgpu.SMEM((groups, *shape), matrix.dtype, transforms=_TILED)
+    def shared_matrices(*shape: int) -> Any:
+        return plgpu.SMEM((groups, *shape), matrix.dtype, transforms=_SHARED_LAYOUT)
 
     kernel = plgpu.kernel(
         sweep,
         out_type=[jax.ShapeDtypeStruct((*grid, *each.shape), each.dtype) for each in results],
         scratch_types={
-            "matrices": tiled(matrix.shape[1], width),
-            "operand": tiled(tiles, front.rows, UNITS),
-            "windows": plgpu.SMEM((groups, front.rows + 1, UNITS), jnp.float32),
+            "matrices": shared_matrices(matrix.shape[1], width),
+            "operand": shared_matrices(fragments, front.rows, UNITS),
+            "shift_buffers": plgpu.SMEM((groups, front.rows + 1, UNITS), jnp.float32),
             "loaded": plgpu.Barrier(num_barriers=groups),
             "written": plgpu.Barrier(num_arrivals=groups),
             "read": plgpu.Barrier(num_arrivals=groups),

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxtex.mdlstm.cells import Cell
 from jaxtex.mdlstm.kernel import passes
-from jaxtex.mdlstm.kernel.plan import ROWS, UNITS, Bands, padded
+from jaxtex.mdlstm.kernel.plan import ROWS, UNITS, KernelWavefront, padded
 from jaxtex.mdlstm.wavefront import DIRECTIONS
 
 _LARGEST = float(jnp.finfo(jnp.float16).max)
@@ -17,13 +18,13 @@ _einsum = functools.partial(jnp.einsum, preferred_element_type=jnp.float32)
 
 
 class Packed(NamedTuple):
-    """Weights in the order of the kernels' tiles, with units and channels padded by zeros.
+    """Weights in the order of the kernels' fragments, with units and channels padded by zeros.
 
-    The matrix's rows are h_r and h_c of each of G warpgroups in turn, and then the inputs. Its
-    columns are the five gates of each warpgroup in turn.
+    The matrix's S = 2U + C rows are h_r and h_c of each of G warpgroups in turn, and then the
+    inputs. Its N = 5U columns are the five gates of each warpgroup in turn.
     """
 
-    matrix: Float[Array, "D 2*U+C 5*U"]
+    matrix: Float[Array, "D S N"]
     bias: Float[Array, "D G 5 UNITS"]
     peepholes: Float[Array, "D G 4 UNITS"]
     output: Float[Array, "D K U"]
@@ -36,10 +37,10 @@ def fused_sweep(
     inside: Float[Array, "H W"] | float = 1.0,
 ) -> Float[Array, "B H W K"]:
     """Does what `sweep` does, with the same `Weights`. Where `inside` is 0, images are padding."""
-    front = Bands(1, images.shape[1], images.shape[2], ROWS)
+    front = KernelWavefront(1, images.shape[1], images.shape[2], ROWS)
     mask = jnp.full(images.shape[1:3], inside, images.dtype)[None, :, :, None]
     mask = _skew(front, _to_directions(mask))[:, 0, ..., 0]
-    images = jnp.clip(images, -_LARGEST, _LARGEST)  # Gates saturate long before.
+    images = jnp.clip(images, -_LARGEST, _LARGEST)  # The gates saturate well within float16.
     return _layer(cell, front, _pack(*weights), mask, _pad(images))
 
 
@@ -61,17 +62,17 @@ def _pack(gates: Array, peepholes: Array, output: Array) -> Packed:
     return Packed(matrix.reshape(*matrix.shape[:2], -1), bias, _by_group(peepholes), _pad(output))
 
 
-def _skew(front: Bands, images: Float[Array, "D B H W C"]) -> Float[Array, "D B T R C"]:
+def _skew(front: KernelWavefront, images: Float[Array, "D B H W C"]) -> Float[Array, "D B T R C"]:
     each = jax.vmap(jax.vmap(front.skew, (0, None)))
     return each(images[..., None, :], DIRECTIONS).swapaxes(-1, -2)
 
 
-def _unskew(front: Bands, steps: Float[Array, "D B T R C"]) -> Float[Array, "D B H W C"]:
+def _unskew(front: KernelWavefront, steps: Float[Array, "D B T R C"]) -> Float[Array, "D B H W C"]:
     each = jax.vmap(jax.vmap(front.unskew, (0, None)))
     return each(steps.swapaxes(-1, -2), DIRECTIONS)[..., 0, :]
 
 
-def _to_directions(array: Array) -> Array:
+def _to_directions(array: np.ndarray | Array) -> Array:
     return jnp.broadcast_to(array, (len(DIRECTIONS), *array.shape))
 
 
@@ -82,7 +83,12 @@ def _outer(left: Float[Array, "D B T R M"], right: Float[Array, "D B T R N"]) ->
 
 
 def _forward(
-    cell: Cell, front: Bands, weights: Packed, inside: Array, images: Array, training: bool = True
+    cell: Cell,
+    front: KernelWavefront,
+    weights: Packed,
+    inside: Array,
+    images: Array,
+    training: bool = True,
 ) -> tuple[Array, Any]:
     x = _skew(front, _to_directions(images.astype(jnp.float16)))
     h, sources, saved = passes.forward(cell, front, *weights[:3], inside, x, training)
@@ -90,13 +96,15 @@ def _forward(
     return outputs, (weights, inside, x, h, sources, saved)
 
 
-def _backward(cell: Cell, front: Bands, kept: Any, d_outputs: Array) -> tuple[Packed, None, Array]:
+def _backward(
+    cell: Cell, front: KernelWavefront, kept: Any, d_outputs: np.ndarray | Array
+) -> tuple[Packed, None, Array]:
     weights, inside, x, h, sources, saved = kept
     to_h, to_x = jnp.split(weights.matrix.swapaxes(1, 2), [sources.shape[-1]], 2)
     d_outputs = _skew(front, _to_directions(d_outputs.astype(jnp.bfloat16)))
     d_h = jnp.einsum("dbtrk,dku->dbtru", d_outputs, weights.output.astype(d_outputs.dtype))
     d_gates, d_peepholes = passes.backward(cell, front, to_h, weights.peepholes, inside, saved, d_h)
-    # Ones give the bias's gradient. There are 8 of them to keep the rows aligned.
+    # A constant input of 1 gives the bias's gradient. It is repeated 8 times to align the rows.
     ones = jnp.ones((*x.shape[:-1], 8), x.dtype)
     d_matrix = _outer(jnp.concatenate([sources, x, ones], -1), d_gates)
     d_weights = Packed(
@@ -110,7 +118,9 @@ def _backward(cell: Cell, front: Bands, kept: Any, d_outputs: Array) -> tuple[Pa
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0, 1))
-def _layer(cell: Cell, front: Bands, weights: Packed, inside: Array, images: Array) -> Array:
+def _layer(
+    cell: Cell, front: KernelWavefront, weights: Packed, inside: Array, images: Array
+) -> Array:
     return _forward(cell, front, weights, inside, images, training=False)[0]
 
 

@@ -17,7 +17,7 @@ from jaxtyping import Array, Float
 
 from jaxtex.mdlstm.cells import GATES, Cell
 from jaxtex.mdlstm.kernel.block import Block, Fragment, Ref, columns, launch, load, store
-from jaxtex.mdlstm.kernel.plan import UNITS, Bands
+from jaxtex.mdlstm.kernel.plan import UNITS, KernelWavefront
 
 PEEPHOLES = GATES - 1
 Saved = Float[Array, "D B G T 7 R UNITS"]  # What each warpgroup's cell read: the gates, c_r, c_c.
@@ -25,34 +25,40 @@ Saved = Float[Array, "D B G T 7 R UNITS"]  # What each warpgroup's cell read: th
 
 def forward(
     cell: Cell,
-    front: Bands,
-    matrix: Float[Array, "D 2*U+C 5*U"],
+    front: KernelWavefront,
+    matrix: Float[Array, "D S N"],
     bias: Float[Array, "D G 5 UNITS"],
     peepholes: Float[Array, "D G 4 UNITS"],
     inside: Float[Array, "D T R"],
     x: Float[Array, "D B T R C"],
     training: bool,
 ) -> tuple[Float[Array, "D B T R U"], Float[Array, "D B T R 2*U"] | None, Saved | None]:
-    """Returns h, and in `training` the h_r and h_c that each step read, and its `Saved` tiles."""
+    """Returns h. In `training`, also returns each step's h_r and h_c, and its `Saved` values.
+
+    With U units, the matrix has S = 2U + C rows and N = 5U columns; see `layer.Packed`.
+    """
     groups, steps, rows = bias.shape[1], front.steps, front.rows
     h, sources = (ShapeDtypeStruct((steps, rows, n * groups * UNITS), jnp.float16) for n in (1, 2))
     saved = ShapeDtypeStruct((groups, steps, GATES + 2, rows, UNITS), jnp.float32)
     outputs = (h, sources, saved) if training else (h, None, None)
     body = functools.partial(_forward, cell)
     arrays = matrix.astype(jnp.float16), (bias, peepholes, inside), x, outputs
-    return launch(body, front, *arrays, groups=groups, tiles=2, reverse=False)
+    return launch(body, front, *arrays, groups=groups, fragments=2, reverse=False)
 
 
 def backward(
     cell: Cell,
-    front: Bands,
-    transposed: Float[Array, "D 5*U 2*U"],
+    front: KernelWavefront,
+    transposed: Float[Array, "D N S"],
     peepholes: Float[Array, "D G 4 UNITS"],
     inside: Float[Array, "D T R"],
     saved: Saved,
     d_h: Float[Array, "D B T R U"],
 ) -> tuple[Float[Array, "D B T R 5*U"], Float[Array, "D B G 4 R UNITS"]]:
-    """Returns the gates' errors, and each row's sum of the peepholes' gradients."""
+    """Returns the gates' errors, and each row's sum of the peepholes' gradients.
+
+    `transposed` maps the N = 5U gates back to the S = 2U values of h_r and h_c.
+    """
     groups = peepholes.shape[1]
     outputs = (
         ShapeDtypeStruct((front.steps, front.rows, transposed.shape[1]), jnp.bfloat16),
@@ -60,7 +66,7 @@ def backward(
     )
     body = functools.partial(_backward, cell)
     arrays = transposed.astype(jnp.bfloat16), (peepholes, inside), (saved, d_h), outputs
-    return launch(body, front, *arrays, groups=groups, tiles=GATES, reverse=True)
+    return launch(body, front, *arrays, groups=groups, fragments=GATES, reverse=True)
 
 
 def _forward(cell: Cell, block: Block, common: Any, x: Ref, outputs: Any) -> None:
@@ -96,14 +102,14 @@ def _backward(cell: Cell, block: Block, common: Any, inputs: Any, outputs: Any) 
     peepholes = _per_unit(block, vectors)
     steps, zero = block.front.steps, block.zeros()
 
-    def step(turn: Array, carry: Any) -> Any:
+    def step(iteration: Array, carry: Any) -> Any:
         d_h, d_c, totals = carry
-        t, own = steps - 1 - turn, saved.at[block.group]
+        t, own = steps - 1 - iteration, saved.at[block.group]
         *gates, c_r, c_c = (load(own.at[t, index]) for index in range(GATES + 2))
         d_h += load(columns(from_output.at[t], block.group)).astype(d_h.dtype)
         read = gates, peepholes, c_r, c_c, block.spread(inside.at[t], 0)
         plgpu.async_prefetch(own.at[jnp.maximum(t - 1, 0)])
-        shift_h, shift_c = block.shifts(turn)
+        shift_h, shift_c = block.shifts(iteration)
         d_gates, gradients, d_c_r, d_c_c = _pull_back(cell, read, (d_h, d_c))
         # The barrier ends the cell's work here, which frees its registers.
         totals, d_c_c = lax.optimization_barrier((jax.tree.map(jnp.add, totals, gradients), d_c_c))
@@ -123,21 +129,24 @@ def _per_unit(block: Block, ref: Ref) -> list[Fragment]:
 
 
 def _pull_back(cell: Cell, read: Any, errors: tuple[Fragment, Fragment]) -> Any:
-    """The errors of what the cell read, but its mask, from those of h and c.
+    """The gradients of the cell's inputs, except its mask, given those of h and c.
 
-    Mosaic GPU lacks two things that JAX would put here: `add_any`, and reshapes between shardings.
+    JAX's own backward pass would use `add_any` and reshapes between shardings, which Mosaic GPU
+    lacks. So it is traced without shardings, and each `add_any` is replaced by a plain addition.
     """
 
     def pull_back(read: Any, errors: Any) -> Any:
         return jax.vjp(functools.partial(cell, inside=read[-1]), *read[:-1])[1](errors)
 
-    unsharded = jax.tree.map(lambda tile: ShapeDtypeStruct(tile.shape, tile.dtype), (read, errors))
+    unsharded = jax.tree.map(
+        lambda fragment: ShapeDtypeStruct(fragment.shape, fragment.dtype), (read, errors)
+    )
     with jax.disable_jit():
         traced, shapes = jax.make_jaxpr(pull_back, return_shape=True)(*unsharded)
     equations = [
         each.replace(primitive=lax.add_p) if each.primitive.name == "add_any" else each
         for each in traced.eqns
     ]
-    program, tiles = traced.jaxpr.replace(eqns=equations), jax.tree.leaves((read, errors))
-    results = jax.core.eval_jaxpr(program, traced.consts, *tiles)
+    program, fragments = traced.jaxpr.replace(eqns=equations), jax.tree.leaves((read, errors))
+    results = jax.core.eval_jaxpr(program, traced.consts, *fragments)
     return jax.tree.unflatten(jax.tree.structure(shapes), results)

@@ -11,10 +11,10 @@ from jaxtex import backend
 from jaxtex.mdlstm.cells import GATES, Cell
 from jaxtex.mdlstm.wavefront import Wavefront
 
-ROWS = 64  # The rows of a band, as many as a warpgroup's matrix product has.
+ROWS = 64  # The rows of a strip, as many as a warpgroup's matrix product has.
 UNITS = 16  # The units of a warpgroup, as many as that product sums over at once.
 MAX_CHANNELS = 256  # A step's inputs are held in registers.
-SHARED_BYTES = (227 - 8) * 1024  # A block's shared memory on Hopper, less Pallas's own share.
+SHARED_BYTES = (227 - 8) * 1024  # A block's shared memory on Hopper, minus Pallas's own share.
 
 
 class Choice(NamedTuple):
@@ -27,7 +27,7 @@ class Choice(NamedTuple):
         return f"the {'fused kernel' if self.kernel else 'scan'}: {self.reason}"
 
 
-class Bands(Wavefront):
+class KernelWavefront(Wavefront):
     """The kernels' schedule for one image. It ends at the last pixel."""
 
     @property
@@ -46,7 +46,17 @@ def padded(count: int) -> int:
 
 
 def choose(cell: Cell, units: int, channels: int, dtype: DTypeLike = jnp.float32) -> Choice:
-    """Which sweep a layer gets. Each distinct answer is logged once."""
+    """Which sweep a layer gets. Each distinct answer is logged once.
+
+    Args:
+      cell: the layer's cell.
+      units: its hidden units in each direction.
+      channels: its input channels.
+      dtype: the type of its inputs.
+
+    Returns:
+      Whether the fused kernel runs in place of the scan, and the reason.
+    """
     sizes = f"{units} units on {channels} channels"
     if reason := backend.why_no_kernels():
         choice = Choice(False, reason)
@@ -63,7 +73,7 @@ def choose(cell: Cell, units: int, channels: int, dtype: DTypeLike = jnp.float32
 
 
 def _shared_bytes(units: int, channels: int) -> int:
-    """What the larger pass holds: a 16-bit matrix and its operand, and a float32 state."""
+    """The shared memory that the larger pass needs: 16-bit weights and operands, and a state."""
     forward = (2 * units + channels) * GATES * units + ROWS * 2 * units
     backward = GATES * units * 2 * units + ROWS * GATES * units
     return 2 * max(forward, backward) + 4 * (ROWS + 1) * units
