@@ -17,7 +17,16 @@ FORMAT = "jaxtex-model"
 VERSION = 1
 MAX_BYTES = 2**30
 
-_DAMAGE = zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, MemoryError, EOFError
+# What reading a truncated or foreign file can raise.
+_READ_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ValueError,
+    KeyError,
+    TypeError,
+    MemoryError,
+    EOFError,
+)
 
 
 def write(path: str | os.PathLike, metadata: dict, arrays: Mapping[str, np.ndarray]) -> None:
@@ -39,7 +48,7 @@ def read(path: str | os.PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]
             if metadata["format"] != FORMAT:
                 raise ValueError("it is in another format")
             version = int(metadata["version"])
-        except _DAMAGE as error:
+        except _READ_ERRORS as error:
             raise InputError(f"not a jaxtex model, or a truncated one ({error})") from error
     if version > VERSION:
         raise InputError(

@@ -44,7 +44,7 @@ def fit_textures(
     names = sorted(textures)
     _check_class_count(len(names))
     images, indices = [], []
-    called: list[object] = []
+    descriptions: list[object] = []
     for index, name in enumerate(names):
         samples = _as_list(textures[name])
         is_one_array = samples and samples[0] is textures[name]
@@ -54,8 +54,10 @@ def fit_textures(
             raise InputError(f"class {name!r} has no samples")
         images += samples
         indices += [index] * len(samples)
-        called += sources[name] if sources else [f"{name!r}[{n}]" for n in range(len(samples))]
-    intensities, pixels = _in_common_units(images, called, axes)
+        descriptions += (
+            sources[name] if sources else [f"{name!r}[{n}]" for n in range(len(samples))]
+        )
+    intensities, pixels = _in_common_units(images, descriptions, axes)
     labels = [
         np.broadcast_to(np.int16(index), image.shape[:2])
         for image, index in zip(pixels, indices, strict=True)
@@ -128,8 +130,8 @@ def _fit(
 
 
 def _as_list(arrays: Any, stacked: bool = False) -> list:
-    """A list or a stack holds many arrays. Anything else is one."""
-    many = stacked or isinstance(arrays, Sequence) or np.ndim(arrays) == 4
+    """A list of the arrays in a sequence or a stack. A single array becomes a list of one."""
+    many = stacked or isinstance(arrays, Sequence) or len(np.shape(arrays)) == 4
     return list(arrays) if many else [arrays]
 
 
@@ -143,7 +145,7 @@ def _check_class_count(count: int) -> None:
 def _in_common_units(
     images: list, sources: Sequence[object], axes: str | None
 ) -> tuple[IntensityRange, list[np.ndarray]]:
-    """The range of the images, and each of them in its type and channels."""
+    """The intensity range of the images, and each image converted to its type and channels."""
     checked, conformed = [], []
     for image, source in zip(images, sources, strict=True):
         with naming(source):
@@ -156,6 +158,7 @@ def _in_common_units(
 
 
 def _mask_values(mask: np.ndarray, shape: tuple[int, ...]) -> set[int]:
+    """The distinct values of a mask, after checking its shape and that they are whole numbers."""
     if mask.shape != shape:
         raise InputError(f"the image's size is {shape}, but its mask's is {mask.shape}")
     values = np.unique(np.concatenate([np.unique(mask[rows]) for rows in row_chunks(shape)]))
@@ -165,6 +168,7 @@ def _mask_values(mask: np.ndarray, shape: tuple[int, ...]) -> set[int]:
 
 
 def _class_indices(mask: np.ndarray, ids: tuple[int, ...], ignore: int | None) -> np.ndarray:
+    """Replaces each id in a mask by its index in `ids`, and `ignore` by `UNLABELLED`."""
     indices = np.empty(mask.shape, np.int16)
     for rows in row_chunks(mask.shape):
         indices[rows] = np.searchsorted(ids, mask[rows])

@@ -1,4 +1,7 @@
-"""What a notebook shows for a model. Names stay text, for the browser and for MathJax."""
+"""The table that a notebook shows for a model.
+
+Names are escaped and hidden from MathJax, so that none is read as HTML or as a formula.
+"""
 
 from collections.abc import Mapping, Sequence
 from html import escape

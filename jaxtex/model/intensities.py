@@ -15,10 +15,20 @@ _SAMPLE_PIXELS = 2**16
 
 
 def as_image(image: Any, axes: str | None = None, channels: int | None = None) -> ImageView:
-    """A checked view of an image, without an alpha channel, in a type that JAX keeps.
+    """Checks an image, drops its alpha channel, and converts it to a type that JAX supports.
 
-    A second or fourth channel is alpha if it is wholly opaque, unless a model wants `channels`.
-    64-bit integers, which no camera writes, count as the narrowest type that holds them.
+    Args:
+      image: a source, or anything else that NumPy can make an array of.
+      axes: the order of its axes, such as "CYX". The default is "YX" or "YXC".
+      channels: how many channels the model takes. A second or fourth channel that is wholly opaque
+        is dropped as alpha, unless the image has exactly this many.
+
+    Returns:
+      A view. Booleans become uint8, and floats become float32. 64-bit integers, which no camera
+        writes, become the narrowest type that holds their values.
+
+    Raises:
+      InputError: if it is not an image, or has NaN or infinite pixels.
     """
     view = ImageView.of(image, axes)
     if view.dtype.kind in "iu" and view.dtype.itemsize == 8:
@@ -52,6 +62,7 @@ def _is_grey(view: ImageView) -> bool:
 
 
 def _sample(view: ImageView) -> np.ndarray:
+    """About `_SAMPLE_PIXELS` pixels on an even grid over the image."""
     stride = math.ceil(math.sqrt(view.shape[0] * view.shape[1] / _SAMPLE_PIXELS))
     return view[::stride, ::stride].astype(np.float64)
 
@@ -67,7 +78,7 @@ class IntensityRange:
 
     @classmethod
     def of(cls, images: Sequence[ImageView]) -> Self:
-        """The range of training images. Where their types differ, the commonest counts."""
+        """The range of training images. If their types differ, it uses those of the commonest."""
         types = [image.dtype.name for image in images]
         dtype = max(types, key=types.count)
         ends = np.array([_extremes(image) for image in images if image.dtype.name == dtype])
@@ -75,7 +86,7 @@ class IntensityRange:
         return cls(dtype, channels, float(ends.min()), float(ends.max()))
 
     def conform(self, image: ImageView, *, training: bool = False) -> ImageView:
-        """An image from `as_image`, in this range's units and channels.
+        """Converts an image from `as_image` to this range's type and channels.
 
         Args:
           image: the image. It is checked here, and converted piece by piece as it is read.
@@ -110,7 +121,9 @@ class IntensityRange:
     def _convert(self, pixels: np.ndarray, ratio: float) -> np.ndarray:
         if pixels.dtype.name != self.dtype:
             pixels = pixels * ratio
-            if np.issubdtype(self.dtype, np.integer):  # Rounding restores the training set's ties.
+            if np.issubdtype(self.dtype, np.integer):
+                # Round to the nearest, so that an image converted from this type gets its own
+                # values back. LBP codes depend on which neighbours are exactly equal.
                 pixels = pixels.round().clip(np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
             pixels = pixels.astype(self.dtype)
         return (
@@ -125,13 +138,17 @@ class IntensityRange:
             return
         values = _sample(image) * ratio
         top = max(abs(self.low), abs(self.high))
-        ceiling = max(top, full_range(self.dtype)) if training else top  # A class may be brighter.
-        bright = np.percentile(np.abs(values), 90) > 8 * ceiling
-        dark = np.ptp(values) > 0 and np.abs(values).max() < top / 12
-        apart = not training and (values.min() > self.high or values.max() < self.low)
-        if image.dtype.name == self.dtype:  # A dark frame is no mistake; floats in 0..1 may be.
-            dark, apart = dark and image.dtype.kind == "f" and values.max() <= 1 < top, False
-        if bright or dark or apart:
+        # In training, one class may be far brighter than those that the range was taken from.
+        ceiling = max(top, full_range(self.dtype)) if training else top
+        too_bright = np.percentile(np.abs(values), 90) > 8 * ceiling
+        too_dark = np.ptp(values) > 0 and np.abs(values).max() < top / 12
+        disjoint = not training and (values.min() > self.high or values.max() < self.low)
+        if image.dtype.name == self.dtype:
+            # In the model's own type, a dark image is accepted as a dark scene. The exception is
+            # floats within 0..1 for a model of larger floats, which are probably in other units.
+            too_dark = too_dark and image.dtype.kind == "f" and values.max() <= 1 < top
+            disjoint = False
+        if too_bright or too_dark or disjoint:
             raise InputError(
                 f"this {image.dtype} image spans {values.min():g} to {values.max():g} in the "
                 f"model's units, off the scale of its {self.dtype} training images, {self.low:g} "

@@ -35,13 +35,14 @@ class Validated(Protocol):
 
 
 @jax.jit
-def _answer(segmenter: Segmenter, inputs: Any, request: Request) -> Array:
+def _tile_result(segmenter: Segmenter, inputs: Any, request: Request) -> Array:
     """A tile's probabilities if they are asked for, and otherwise its class indices."""
     if not request.probabilities:
         return segmenter.tile_labels(inputs, request).astype(jnp.uint8)
     costs = request.restrict(segmenter.tile_costs(inputs, request))
     shares = jax.nn.softmax(-costs)
-    # Rounding can tie the cheapest class with another. One more ulp keeps it the argmax.
+    # Rounding can give another class the same probability as the cheapest one. Raising the
+    # cheapest to the next float keeps the argmax equal to the label.
     cheapest = jax.nn.one_hot(costs.argmin(-1), costs.shape[-1], dtype=bool)
     return jnp.where(cheapest, jnp.minimum(jnp.nextafter(shares, 2.0), 1.0), shares)
 
@@ -90,9 +91,10 @@ class Model:
 
         Raises:
           InputError: if the image is unlike the training images in its channels or units, or
-            `classes` names one that the model lacks.
+            `classes` names one that the model lacks, or `axes` or `out` does not match the image.
         """
         view = self._conform(image, axes)
+        _check_sink_holds(out, self.ids)
         pieces = self._labels(view, self._request(classes, memory))
         return _collect(pieces, view.shape[:2], label_type(self.ids), out)
 
@@ -105,13 +107,25 @@ class Model:
         axes: str | None = None,
         out: Sink | None = None,
     ) -> Any:
-        """The probability of each class at each pixel. It takes and raises what `segment` does.
+        """The probability of each class at each pixel.
+
+        Args:
+          image: as in `segment`.
+          classes: as in `segment`. The other classes get probability 0.
+          memory: as in `segment`.
+          axes: as in `segment`.
+          out: an (H, W, K) array of floats to write to, such as a memory map.
 
         Returns:
-          (H, W, K) float32, in the order of `ids`. The argmax is `segment`'s choice.
+          (H, W, K) float32 from 0 to 1, in the order of `ids`, in `out` if that is given. The
+            argmax is `segment`'s choice.
+
+        Raises:
+          InputError: as in `segment`.
         """
         view = self._conform(image, axes)
-        pieces = self._answers(view, self._request(classes, memory, probabilities=True))
+        _check_sink_holds(out, [0.5])
+        pieces = self._tile_results(view, self._request(classes, memory, probabilities=True))
         return _collect(pieces, (*view.shape[:2], len(self.ids)), np.float32, out)
 
     def label_tiles(
@@ -122,7 +136,21 @@ class Model:
         *,
         axes: str | None = None,
     ) -> Pieces:
-        """`segment` piece by piece, as (rows, columns) slices and their ids."""
+        """The result of `segment` piece by piece, for an image whose labels are too large to hold.
+
+        Args:
+          image: as in `segment`.
+          classes: as in `segment`.
+          memory: as in `segment`.
+          axes: as in `segment`.
+
+        Returns:
+          An iterator of `((rows, columns), ids)`: two slices, and the (h, w) ids there. The pieces
+            cover each pixel once.
+
+        Raises:
+          InputError: as in `segment`.
+        """
         return self._labels(self._conform(image, axes), self._request(classes, memory))
 
     def probability_tiles(
@@ -133,12 +161,26 @@ class Model:
         *,
         axes: str | None = None,
     ) -> Pieces:
-        """`probabilities` piece by piece, as (rows, columns) slices and their values."""
+        """The result of `probabilities` piece by piece.
+
+        Args:
+          image: as in `segment`.
+          classes: as in `segment`.
+          memory: as in `segment`.
+          axes: as in `segment`.
+
+        Returns:
+          An iterator of `((rows, columns), values)`: two slices, and the (h, w, K) probabilities
+            there. The pieces cover each pixel once.
+
+        Raises:
+          InputError: as in `segment`.
+        """
         request = self._request(classes, memory, probabilities=True)
-        return self._answers(self._conform(image, axes), request)
+        return self._tile_results(self._conform(image, axes), request)
 
     def allowed(self, classes: Classes) -> np.ndarray:
-        """Marks some of the model's classes.
+        """Turns ids or names into the mask that `segmenter.labels` and `segmenter.costs` take.
 
         Args:
           classes: ids, names, or ids as text, such as "7" or "#ff0000". None stands for all.
@@ -152,26 +194,34 @@ class Model:
         if classes is None:
             return np.ones(len(self.ids), bool)
         spellings = self.ids, [id_text(id_, self.colour_ids) for id_ in self.ids], self.names
-        places = {key: place for keys in spellings for place, key in enumerate(keys)}
+        indices = {key: index for keys in spellings for index, key in enumerate(keys)}
         allowed = np.zeros(len(self.ids), bool)
         for wanted in [classes] if isinstance(classes, str | int | np.integer) else classes:
             key = wanted if isinstance(wanted, str) else np.asarray(wanted).item()
-            if key not in places:
+            if key not in indices:
                 known = ", ".join(self._class_titles())
                 raise InputError(f"the model has no class {key}; it has {known}")
-            allowed[places[key]] = True
+            allowed[indices[key]] = True
         if not allowed.any():
             raise InputError("`classes` is empty")
         return allowed
 
     def estimated_accuracy(self) -> dict[int, float] | None:
-        """Each id's accuracy on held-out training data, where the method measures it."""
+        """Each class's accuracy on training labels that the fit held out.
+
+        Returns:
+          A share from 0 to 1 for each id, or None if the method does not measure it.
+        """
         if not isinstance(self.segmenter, Validated):
             return None
         return dict(zip(self.ids, self.segmenter.estimated_accuracy(), strict=True))
 
     def summary(self) -> dict[str, str]:
-        """What the model is and what its fit chose, for people to read."""
+        """What the model is and what its fit chose, for people to read.
+
+        Returns:
+          A line of text under each of "method", "images", "classes" and the method's own headings.
+        """
         known = self.intensities
         channels = {1: "grey", 3: "colour"}.get(known.channels, f"{known.channels} channels")
         return {
@@ -197,7 +247,14 @@ class Model:
         ]
 
     def save(self, path: str | os.PathLike) -> None:
-        """Writes the model to one file, atomically."""
+        """Writes the model to one file, atomically.
+
+        Args:
+          path: the file, which is replaced if it exists. No suffix is added.
+
+        Raises:
+          OSError: if it cannot be written.
+        """
         values, arrays = self.segmenter.state()
         metadata = {
             "method": self.method,
@@ -219,13 +276,25 @@ class Model:
 
     def _labels(self, image: ImageView, request: Request) -> Pieces:
         ids = np.array(self.ids, label_type(self.ids))
-        return ((region, ids.take(indices)) for region, indices in self._answers(image, request))
+        return (
+            (region, ids.take(indices)) for region, indices in self._tile_results(image, request)
+        )
 
-    def _answers(self, image: ImageView, request: Request) -> Pieces:
-        def answer(tile: Tile) -> tuple[Region, np.ndarray]:
-            return tile.region, np.asarray(_answer(self.segmenter, tile.inputs, request))[tile.keep]
+    def _tile_results(self, image: ImageView, request: Request) -> Pieces:
+        def compute(tile: Tile) -> tuple[Region, np.ndarray]:
+            return tile.region, np.asarray(_tile_result(self.segmenter, tile.inputs, request))[
+                tile.keep
+            ]
 
-        return in_parallel(answer, self.segmenter.tiles(image, request))
+        return in_parallel(compute, self.segmenter.tiles(image, request))
+
+
+def _check_sink_holds(out: Sink | None, values: Sequence[float]) -> None:
+    """Refuses a sink whose type would silently wrap or round one of these values."""
+    if isinstance(dtype := getattr(out, "dtype", None), np.dtype):
+        for value, stored in zip(values, np.array(values).astype(dtype).tolist(), strict=True):
+            if stored != value:
+                raise InputError(f"`out` is {dtype}, which cannot hold {value}")
 
 
 def _collect(pieces: Pieces, shape: tuple[int, ...], dtype: type, out: Sink | None) -> Any:
@@ -250,7 +319,8 @@ def load(path: str | os.PathLike, code_maps: Mapping[str, Callable] | None = Non
       The model.
 
     Raises:
-      InputError: if the file is not a model, is from a later jaxtex, or needs a missing part.
+      InputError: if the file is not a model, is from a later jaxtex, or needs a method or a
+        code map that is not installed.
       OSError: if it cannot be read.
     """
     with naming(path), plugins.providing(code_maps=code_maps or {}):
@@ -276,7 +346,7 @@ def uncertainty(probabilities: Float[np.ndarray, "H W K"]) -> Float[np.ndarray, 
       probabilities: (H, W, K), from `Model.probabilities`.
 
     Returns:
-      (H, W): 1 less the gap between the two largest probabilities.
+      (H, W) from 0 to 1: one minus the gap between the two largest probabilities.
 
     >>> uncertainty(np.array([[[1.0, 0.0, 0.0], [0.5, 0.5, 0.0], [0.75, 0.25, 0.0]]])).tolist()
     [[0.0, 1.0, 0.5]]

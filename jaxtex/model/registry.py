@@ -1,4 +1,4 @@
-"""The methods by name. Each is imported on first use, so that none pays for another's libraries."""
+"""The methods by name. Each is imported on first use, so that only its own libraries are loaded."""
 
 import pkgutil
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ METHODS: "dict[str, str | type[Segmenter]]" = {
 
 DEFAULT_METHOD = "af-plus"
 
-_KINDS = {int: "a whole number", float: "a number", bool: "True or False", str: "a word"}
+_TYPE_NAMES = {int: "a whole number", float: "a number", bool: "True or False", str: "a word"}
 
 
 def method_names() -> list[str]:
@@ -32,15 +32,18 @@ def method_names() -> list[str]:
 
 def segmenter_class(method: str) -> "type[Segmenter]":
     """The class that implements a method. An unknown name raises `InputError`."""
-    if method in METHODS:
-        found = METHODS[method]
-        return pkgutil.resolve_name(found) if isinstance(found, str) else found
-    if method not in (names := method_names()):
+    from jaxtex.core.segmenter import Segmenter  # It loads JAX, which `--help` must not wait for.
+
+    if method not in METHODS and method not in (names := method_names()):
         raise InputError(
             f"there is no method {method!r}; choose from {', '.join(names)}, "
             "or install the package that adds it"
         )
-    return plugins.find("methods", method)
+    entry = METHODS[method] if method in METHODS else plugins.find("methods", method)
+    found = pkgutil.resolve_name(entry) if isinstance(entry, str) else entry
+    if not (isinstance(found, type) and issubclass(found, Segmenter)):
+        raise InputError(f"the method {method!r} is {found!r}, not a subclass of jaxtex.Segmenter")
+    return found
 
 
 def checked_settings(method: str, settings: Mapping[str, object]) -> object:
@@ -52,6 +55,10 @@ def checked_settings(method: str, settings: Mapping[str, object]) -> object:
             raise InputError(f"{method} has no setting {key!r}; it has {', '.join(hints)}")
         kinds = get_args(hints[key]) or (hints[key],)
         kinds += (int,) if float in kinds else ()
-        if kinds[0] in _KINDS and type(value).__module__ == "builtins" and type(value) not in kinds:
-            raise InputError(f"{key} takes {_KINDS[kinds[0]]}, not {value!r}")
+        if (
+            kinds[0] in _TYPE_NAMES
+            and type(value).__module__ == "builtins"
+            and type(value) not in kinds
+        ):
+            raise InputError(f"{key} takes {_TYPE_NAMES[kinds[0]]}, not {value!r}")
     return build(**settings)
