@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 from pathlib import Path
+from unittest import mock
 
 import jax
 import matplotlib.pyplot as plt
@@ -22,6 +23,7 @@ from jaxtex.model.registry import segmenter_class
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHORT = {"steps": 1, "batch": 1, "hidden": 2, "operators": [jaxtex.Operator()]}
+OWN_OPERATORS = {"operators", "candidates", "code_map"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -48,10 +50,15 @@ def command_lines(code):
 
 @pytest.fixture(scope="module")
 def short_fit():
-    """Stands in for the last step of a fit. It checks the settings, but trains each method once."""
+    """Stands in for the last step of a fit. It checks the settings, but trains each method once.
+
+    A fit that names its own operators is run as it is written.
+    """
     real, models = fitting._fit, {}
 
     def fit(method, settings, progress, examples):
+        if OWN_OPERATORS & settings.keys():
+            return real(method, settings, progress, examples)
         asked = vars(segmenter_class(method).Settings(**settings))
         key = method, examples.classes, examples.images[0].dtype, examples.images[0].shape[2]
         if key not in models:
@@ -82,7 +89,20 @@ def examples(tmp_path, monkeypatch, short_fit):
     jaxtex.fit_textures(textures, "lbp").save("model.npz")
     arrays = {"image": image, "images": np.zeros((1, 4, 4, 3), np.float32)}
     arrays |= dict(zip("abc", textures.values(), strict=False))
-    return {"jax": jax, "jaxtex": jaxtex, "np": np, "textures": textures, **arrays}
+    with mock.patch.dict(jaxtex.METHODS):  # An example may add a method.
+        yield {"jax": jax, "jaxtex": jaxtex, "np": np, "textures": textures, **arrays}
+
+
+def check_the_model_of_the_own_descriptor(variables):
+    """The model that docs/af.md loads last holds the search's choice among the candidates."""
+    plain, *chosen = variables["model"].segmenter.operators
+    assert plain == jaxtex.Operator()
+    assert len(set(chosen)) == 2
+    assert set(chosen) <= set(variables["own"])
+    with pytest.raises(jaxtex.InputError, match="no installed package has 'rises'"):
+        jaxtex.load("own.npz")
+    unseen = jaxtex.synthetic_textures(seed=1)["spots"]
+    assert np.mean(variables["model"].segment(unseen) == 5) > 0.9
 
 
 @each_page
@@ -99,6 +119,8 @@ def test_examples_run(page, examples):
             cli.parser().parse_args(arguments)
             if run and "--distributed" not in arguments:
                 assert cli.main(arguments) == 0, shlex.join(words)
+    if page.name == "af.md":
+        check_the_model_of_the_own_descriptor(variables)
 
 
 @each_page

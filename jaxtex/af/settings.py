@@ -58,13 +58,15 @@ class AFSettings:
                     raise InputError(f"give `code_map` or `{name}`, not both")
 
     def search_candidates(self) -> Sequence[Operator] | None:
-        """What the search chooses from, where that is not the paper's bank."""
+        """The operators that the search chooses from, or None for the paper's bank."""
         own = self.code_map
         if own is None:
             return self.candidates
         found = plugins.find("code_maps", own) if isinstance(own, str) else own
         if not isinstance(found, CodeMap):
             raise InputError(f"code_map takes a `jaxtex.CodeMap` or the name of one, not {found!r}")
+        if isinstance(own, str):  # `load` looks for the entry point under the name that is saved.
+            found = dataclasses.replace(found, name=own)
         return Operator(code_map=found), *bank(code_map=found)
 
 
