@@ -13,12 +13,33 @@ from jaxtex.data.mosaics import quadrant_mosaics
 from jaxtex.data.synthetic import synthetic_textures
 
 TEXTURES = dict(list(synthetic_textures(64).items())[1:5])
-(IMAGE,), (TRUTH,) = quadrant_mosaics(np.stack(list(TEXTURES.values())), 1)
+UNSEEN = synthetic_textures(64, seed=1)
+(IMAGE,), (TRUTH,) = quadrant_mosaics(np.stack([UNSEEN[name] for name in TEXTURES]), 1)
+TINTS = np.array([[1, 0.8, 0.8], [0.8, 1, 0.8], [0.8, 0.8, 1], [1, 1, 0.7]])
 QUICK = {
     "lbp": {"window": 15},
     "af": {"window": 15, "operators": [jaxtex.Operator(), jaxtex.Operator(lowpass=0.2)]},
-    "mdlstm": {"steps": 2, "hidden": 4},
+    "mdlstm": {"steps": 40, "hidden": 8, "batch": 2, "learning_rate": 0.05},
 }
+
+# The least share of right pixels, in grey and in RGB. A constant label gets 0.25.
+FLOORS = {
+    "af-plus": (0.98, 0.98),
+    "af": (0.9, 0.9),
+    "lbp": (0.9, 0.9),
+    "mdlstm": (0.85, 0.95),
+    "haralick-gray": (0.9, 0.9),
+    "haralick-color": (0.9, 0.87),
+}
+
+# How many labels tiling may change. One seam of the test's image has 128 pixels. mdlstm adds in
+# another order, and af-plus's Potts model has no strict reach. The other methods are exact.
+TILING_TOLERANCE = {"mdlstm": 2, "af-plus": 16}
+
+
+def tinted(image, indices):
+    """An RGB image, in which each class also has a slight colour of its own."""
+    return (image[..., None] * TINTS[indices]).astype(np.uint8)
 
 
 @functools.cache
@@ -31,6 +52,18 @@ def model(request):
     return trained(request.param)
 
 
+def test_an_unseen_grey_mosaic_is_mostly_right(model):
+    assert jaxtex.accuracy(model.segment(IMAGE), TRUTH + 1) > FLOORS[model.method][0]
+
+
+@pytest.mark.parametrize("method", jaxtex.METHODS)
+def test_an_unseen_rgb_mosaic_is_mostly_right(method):
+    samples = {name: tinted(TEXTURES[name], index) for index, name in enumerate(TEXTURES)}
+    model = jaxtex.fit_textures(samples, method, **QUICK.get(method, {}))
+    assert model.intensities.channels == 3
+    assert jaxtex.accuracy(model.segment(tinted(IMAGE, TRUTH)), TRUTH + 1) > FLOORS[method][1]
+
+
 def test_the_argmax_of_the_probabilities_is_the_segmentation(model):
     shares = model.probabilities(IMAGE)
     assert shares.shape == (128, 128, 4)
@@ -39,7 +72,9 @@ def test_the_argmax_of_the_probabilities_is_the_segmentation(model):
 
 
 def test_classes_limit_the_choice(model):
-    assert set(np.unique(model.segment(IMAGE, classes=[1, "spots"]))) <= {1, 4}
+    labels = model.segment(IMAGE, classes=[1, "spots"])
+    assert set(np.unique(labels)) == {1, 4}
+    assert np.mean((labels == TRUTH + 1)[np.isin(TRUTH + 1, [1, 4])]) > FLOORS[model.method][0]
 
 
 def test_the_pure_function_works_under_jit_and_vmap(model):
@@ -50,8 +85,14 @@ def test_the_pure_function_works_under_jit_and_vmap(model):
 
 def test_tiles_give_the_labels_of_the_whole_image(model):
     image = np.tile(IMAGE, (1, 9))[:, :1100]
-    assert len(list(model.segmenter.tiles(image[..., None], memory=2**20))) > 1
-    assert np.mean(model.segment(image, memory=2**20) == model.segment(image)) >= 0.999
+    tiles = list(model.label_tiles(image, memory=2**20))
+    labels, covered = np.zeros_like(image), np.zeros(image.shape, int)
+    for region, ids in tiles:
+        labels[region] = ids
+        covered[region] += 1
+    assert len(tiles) > 1
+    assert (covered == 1).all()
+    assert np.sum(labels != model.segment(image)) <= TILING_TOLERANCE.get(model.method, 0)
 
 
 @pytest.mark.parametrize("shape", [(1, 37), (7, 5)])

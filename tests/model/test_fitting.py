@@ -91,11 +91,53 @@ def test_stacks_are_many_images():
 
 
 def test_training_takes_classes_of_very_different_brightness():
-    for bright in (IMAGE * 2.0, IMAGE.astype(np.uint16) * 257):
-        dim = IMAGE / 255 if bright.dtype.kind == "f" else IMAGE // 32
-        assert jaxtex.fit_textures({"a": [dim], "b": [bright]}, "lbp").ids == (1, 2)
+    left, right = np.hsplit(IMAGE, 2)
+    model = jaxtex.fit_textures({"a": [left / 255], "b": [right * 2.0]}, "lbp", window=15)
+    assert np.mean(model.segment(np.hstack([left / 255, right * 2.0])) == 1 + RIGHT) > 0.95
+
+
+@pytest.mark.parametrize("convert", [lambda x: x.astype(np.uint16) * 257, lambda x: x / 255])
+def test_training_brings_mixed_types_to_the_same_units(convert):
+    """Only contrast tells these classes apart. Haralick's features depend on it, unlike LBP."""
+    dim, bright = TEXTURES["grain"] // 4, TEXTURES["grain"]
+    model = jaxtex.fit_textures({"a": [dim], "b": [convert(bright)]}, "haralick-gray")
+    assert model.intensities.dtype == "uint8"
+    unmixed = jaxtex.fit_textures({"a": [dim], "b": [bright]}, "haralick-gray")
+    image = np.hstack([dim, bright])
+    np.testing.assert_array_equal(model.segment(image), unmixed.segment(image))
+    assert np.mean(model.segment(image) == 1 + RIGHT) > 0.95
+
+
+def test_training_takes_a_dim_8_bit_class_beside_a_bright_16_bit_one():
+    dim, bright = IMAGE[:, :64] // 32, IMAGE[:, 64:]
+    model = jaxtex.fit_textures({"a": [dim], "b": [bright * np.uint16(257)]}, "lbp", window=15)
+    assert np.mean(model.segment(np.hstack([dim, bright])) == 1 + RIGHT) > 0.95
 
 
 def test_a_saturated_last_channel_is_data_to_a_model_that_has_one():
     model = fit([np.dstack([COLOUR, IMAGE])])
-    assert model.segment(np.dstack([COLOUR, np.full_like(IMAGE, 255)]), classes=1).all()
+    saturated = np.dstack([COLOUR, np.full_like(IMAGE, 255)])
+    assert model.intensities.channels == 4
+    assert np.mean(model.segment(saturated) == RIGHT) > 0.95
+
+
+def test_a_forced_class_takes_every_pixel_and_the_others_keep_their_own():
+    names = "clouds", "grain", "spots"
+    model = jaxtex.fit_textures({name: TEXTURES[name] for name in names}, "lbp", window=15)
+    image = np.hstack([IMAGE, TEXTURES["spots"]])
+    for id_, name in enumerate(names, 1):
+        assert (model.segment(image, classes=name) == id_).all()
+    free, limited = model.segment(image), model.segment(image, classes=[1, "grain"])
+    assert np.mean(free == np.repeat([[1, 2, 3]], 64, 1)) > 0.85
+    assert set(np.unique(limited)) == {1, 2}
+    np.testing.assert_array_equal(limited[free != 3], free[free != 3])
+    assert model.allowed(["spots", 1]).tolist() == [True, False, True]
+
+
+def test_colour_ids_name_and_choose_classes_by_their_colour(tmp_path):
+    mask = np.where(RIGHT, 0xFF0000, 0x0000FF)
+    fit([IMAGE], [mask], colour_ids=True).save(tmp_path / "model.npz")
+    model = jaxtex.load(tmp_path / "model.npz")
+    assert (model.colour_ids, model.names) == (True, ("#0000ff", "#ff0000"))
+    assert np.mean(model.segment(IMAGE) == mask) > 0.95
+    assert (model.segment(IMAGE, classes="#ff0000") == 0xFF0000).all()
