@@ -1,13 +1,14 @@
 """How long jobs report progress without printing anything themselves."""
 
 from collections.abc import Iterable
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 from tqdm.auto import tqdm
 
 T = TypeVar("T")
 
 
+@runtime_checkable
 class Progress(Protocol):
     """Wraps the items of a long loop, as `tqdm` does."""
 

@@ -4,6 +4,7 @@ import types
 from pathlib import Path
 
 import jax
+import jaxtyping
 import pytest
 from hypothesis import settings
 
@@ -31,6 +32,15 @@ def shared():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(f"{folder} is missing; set JAXTEX_SHARED")
     return folder
+
+
+@pytest.fixture
+def as_users_run():
+    """Lets input that breaks an annotation reach the package's own check, as it does for users."""
+    before = jaxtyping.config.jaxtyping_disable
+    jaxtyping.config.update("jaxtyping_disable", True)
+    yield
+    jaxtyping.config.update("jaxtyping_disable", before)
 
 
 @pytest.fixture

@@ -55,7 +55,7 @@ class Cells(NamedTuple):
     shades: Float[Any, "S h w"]
 
 
-Context = tuple[Float[Any, "K h+2 w+2"], ...]
+Context = tuple[Float[Any, "K h w"], ...]
 """Each class's prior and then, for `clues` alone, how much it is chosen and likely nearby."""
 
 
@@ -159,8 +159,8 @@ def _nearby(planes: Array, steps: Sequence[int]) -> Array:
     return planes / (planes.sum(0, keepdims=True) + _TINY)
 
 
-def _spread(cells: Float[Array, "K h+2 w+2"], shape: Sequence[int]) -> Float[Array, "K H W"]:
-    """Bilinear interpolation from cells to pixels."""
+def _spread(cells: Float[Array, "K h w"], shape: Sequence[int]) -> Float[Array, "K H W"]:
+    """Bilinear interpolation from cells, with a border of one cell all round, to pixels."""
     place = (jnp.arange(CELL, dtype=jnp.float32) + 0.5) / CELL - 0.5
     weights = list(enumerate([jnp.maximum(-place, 0), 1 - jnp.abs(place), jnp.maximum(place, 0)]))
     classes, height, width = len(cells), cells.shape[1] - 2, cells.shape[2] - 2

@@ -6,7 +6,7 @@ Titles and class names are drawn as plain text, so that a `$` in one is not read
 import io
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,6 +21,7 @@ _PANEL_INCHES = 3.2
 _LEGEND_ROWS = 12
 
 
+@runtime_checkable
 class Classes(Protocol):
     """What a figure needs of a `jaxtex.Model`."""
 

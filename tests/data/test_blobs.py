@@ -51,6 +51,7 @@ def test_mosaics_are_seeded_and_labelled_in_name_order():
         ([[np.ones((4, 4))], [np.ones((4, 4, 3))]], "differ"),
     ],
 )
+@pytest.mark.usefixtures("as_users_run")
 def test_unusable_samples_are_refused(samples, message):
     with pytest.raises(InputError, match=message):
         blob_mosaics(samples, 1)

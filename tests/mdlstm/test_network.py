@@ -125,10 +125,11 @@ def test_inference_and_a_training_step_lower_for_accelerators():
 
 def test_on_an_accelerator_the_directions_share_one_loop_in_each_pass():
     network, images = MDLSTM(3, 2), np.zeros((1, 9, 9, 3), "f4")
+    labels = np.zeros(images.shape[:3], "i4")
     params = jax.eval_shape(network.init, jax.random.key(0), images)["params"]
     with backend.forced(backend.ACCELERATOR):
         forward = jax.jit(network.apply).trace({"params": params}, images)
-        both = jax.jit(gradient, static_argnums=0).trace(network, params, images, images[..., 0])
+        both = jax.jit(gradient, static_argnums=0).trace(network, params, images, labels)
     lowered = (trace.lower(lowering_platforms=("cuda",)) for trace in (forward, both))
     assert [each.as_text().count("stablehlo.while") for each in lowered] == [1, 2]
 
@@ -141,6 +142,7 @@ def test_on_an_accelerator_the_directions_share_one_loop_in_each_pass():
         ({}, IMAGES[0], r"\(B, H, W, C\)"),
     ],
 )
+@pytest.mark.usefixtures("as_users_run")
 def test_bad_arguments_are_named(settings, images, message):
     with pytest.raises(InputError, match=message):
         MDLSTM(**settings).init(jax.random.key(0), images)

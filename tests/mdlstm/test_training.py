@@ -82,6 +82,7 @@ def test_early_stopping_returns_the_best_weights_unless_asked_for_the_last():
 @pytest.mark.parametrize(
     "setting", [{"steps": 0}, {"batch": 1.5}, {"learning_rate": 0}, {"optimiser": "lion"}]
 )
+@pytest.mark.usefixtures("as_users_run")
 def test_a_bad_recipe_is_refused_by_name(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         Recipe(**setting)
