@@ -9,6 +9,8 @@ import pytest
 from hypothesis import settings
 
 from jaxtex import backend
+from jaxtex.features.backbones import NETWORKS, Backbone, MissingWeightsError
+from jaxtex.model.registry import METHODS
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
@@ -24,14 +26,27 @@ def _share_compilations(tmp_path_factory, worker_id):
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
+def _skip_outside_ci(reason):
+    """Skips a test that lacks what it needs. CI must have it, so there the test fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real data and reference values, which is not part of the repository."""
     folder = Path(os.environ.get("JAXTEX_SHARED", Path(__file__).parents[2] / "shared"))
     if not folder.is_dir():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"{folder} is missing; set JAXTEX_SHARED")
+        _skip_outside_ci(f"{folder} is missing; set JAXTEX_SHARED")
     return folder
+
+
+@pytest.fixture(scope="session")
+def weights():
+    """The file of each backbone's published weights, by name. They are downloaded if need be."""
+    try:
+        return {name: Backbone.named(name).file() for name in NETWORKS}
+    except MissingWeightsError as error:
+        _skip_outside_ci(str(error))
 
 
 @pytest.fixture
@@ -68,3 +83,9 @@ def lowers_kernels(hopper, monkeypatch):
         return lowered.as_text().count("custom_call @mosaic_gpu")
 
     return count
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Adds the method "stand-in"."""
+    monkeypatch.setitem(METHODS, "stand-in", "tests.stand_in:StandIn")
