@@ -10,6 +10,7 @@ from .data.blobs import BlobSet as BlobSet
 from .data.blobs import blob_mosaics as blob_mosaics
 from .data.synthetic import synthetic_textures as synthetic_textures
 from .errors import InputError as InputError
+from .features.groups import FeatureGroup as FeatureGroup
 from .io.folders import read_textures as read_textures
 from .io.images import read_image as read_image
 from .io.labels import read_labels as read_labels

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 from jaxtex.errors import InputError
@@ -156,3 +157,13 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def small_arrays() -> Any:
+    """The module to join and cut small arrays with: `numpy` on a CPU, else `jax.numpy`."""
+    return np if forms().host_arrays else jnp
+
+
+def finished(arrays: T) -> T:
+    """Waits for results on a CPU, where each thread drives a core. An accelerator keeps a queue."""
+    return jax.block_until_ready(arrays) if forms().threaded else arrays

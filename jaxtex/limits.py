@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from jaxtex.errors import InputError
 
 MAX_PIXELS = 2**30
-MAX_CHANNELS = 64
+MAX_CHANNELS = 512
 MAX_CLASSES = 256
 
 _CHUNK_PIXELS = 2**20

@@ -15,7 +15,7 @@ import jaxtex
 from jaxtex import Operator, backend
 from jaxtex.af.scoring import Scorer
 from jaxtex.af.sketches import Sketcher
-from jaxtex.af_plus import learning
+from jaxtex.af_plus import table_training
 from jaxtex.backend import in_parallel
 from jaxtex.ops.cooccurrence import cooccurrence
 
@@ -70,7 +70,7 @@ def search():
 
 def tables():
     problem = np.ones((8, 10, 2), "f4"), np.arange(8), np.ones((8, 2), "f4"), np.ones(2, "f4"), 3
-    return lambda: (learning.learn_tables(*problem), learning.count_tables(*problem))
+    return lambda: (table_training.learn_tables(*problem), table_training.count_tables(*problem))
 
 
 def mixtures():

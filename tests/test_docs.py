@@ -22,7 +22,7 @@ from jaxtex.model.registry import segmenter_class
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SHORT = {"steps": 1, "batch": 1, "hidden": 2, "operators": [jaxtex.Operator()]}
+SHORT = {"steps": 1, "batch": 1, "hidden": 2, "operators": [jaxtex.Operator()], "backbone": None}
 OWN_OPERATORS = {"operators", "candidates", "code_map"}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -124,9 +124,9 @@ def _run_own_share(
     first = jax.process_index() * share
 
     def do(n: int) -> Array:
-        result = task(workers[n % len(workers)], operators[(first + n) % len(operators)])
-        # On a CPU each thread waits for its call. An accelerator is kept busy by a queue of them.
-        return result.block_until_ready() if backend.forms().threaded else result
+        return backend.finished(
+            task(workers[n % len(workers)], operators[(first + n) % len(operators)])
+        )
 
     return list(in_parallel(do, progress(range(share), "Sketching candidates")))
 

@@ -1,1 +1,1 @@
-"""af-plus: Accumulative Filtering with more code maps, learned tables and Potts regularisation."""
+"""af-plus, the default method: the added evidence of several small experts, under a Potts model."""

@@ -1,201 +1,147 @@
 """The method `af-plus`."""
 
 import dataclasses
+import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Integer
+from jaxtyping import Array, Float, Integer
 
-from jaxtex import backend
-from jaxtex.af_plus import decision, exposure
-from jaxtex.af_plus.decision import CELL, Cells, Context, Rule
+from jaxtex.af_plus import decision, novelty, saving
+from jaxtex.af_plus.areas import Area
+from jaxtex.af_plus.decision import CELL, Context
+from jaxtex.af_plus.novelty import Familiar
+from jaxtex.af_plus.panel import Panel
 from jaxtex.af_plus.settings import PlusSettings
-from jaxtex.backend import in_parallel
 from jaxtex.core import tiling
-from jaxtex.core.segmenter import Examples, GlobalSegmenter, Request
-from jaxtex.core.sources import ImageView, Region
+from jaxtex.core.segmenter import Estimate, Examples, GlobalSegmenter, Request
+from jaxtex.core.sources import ImageView
 from jaxtex.core.tiling import Tile
-from jaxtex.features import code_maps as maps
-from jaxtex.features.code_maps import BLOCK, Encoder
+from jaxtex.features.extraction import Extractor, ImageFeatures, aligned
+from jaxtex.features.planes import standardising
+from jaxtex.ops.resampling import enlarge
 from jaxtex.progress import Progress
 
-_Inputs = tuple[Array, Context]  # The evidence of some pixels, and their context.
+_MARGIN = 128  # How far a Potts model reaches past the pixels that it labels.
+_AREA_BYTES = 2**29  # About what the evidence of one area may take.
+_AREA_SIDES = 768, 3072  # The least and the greatest side of an area.
 
-_SIDES = 768, 3072  # The least and the most, of the area that one Potts model covers.
+
+class _Inputs(NamedTuple):
+    """A tile's evidence and context, and its novelty at every 16th pixel if that was asked for."""
+
+    shares: Array
+    context: Context
+    novelty: tuple[Array, ...]
 
 
-@jax.tree_util.register_dataclass
+# `jit` never sees the estimate, which differs with every fit and would make it compile again.
+@functools.partial(
+    jax.tree_util.register_dataclass,
+    data_fields=["extractor", "panel", "smoothing", "calibration", "familiar"],
+    meta_fields=["match_exposure"],
+    drop_fields=["estimate"],
+)
 @dataclasses.dataclass(frozen=True, eq=False)
 class AFPlus(GlobalSegmenter):
-    """Many code maps, learned tables and Potts regularisation.
+    """The added evidence of several experts, under a Potts model.
 
     Attributes:
-      encoder: turns pixels into codes.
-      rule: turns codes into labels.
-      calibration: the weights that turn `decision.clues` into probabilities.
-      accuracy: each class's accuracy in validation.
-      prototypes: training patches to match an image's exposure to, or None to leave it.
-      halo: see `decision.halo_for`.
+      extractor: turns pixels into the features that the experts need.
+      panel: the experts and their weights.
+      smoothing: the price of one pixel of boundary.
+      calibration: the weights that turn `decision.confidence_terms` into probabilities.
+      familiar: what novelty is measured from, if the model knows.
+      match_exposure: whether each image is standardised first.
+      estimate: the accuracy on held-out labels, if there were enough.
     """
 
     Settings: ClassVar[type] = PlusSettings
 
-    encoder: Encoder
-    rule: Rule
-    calibration: ArrayLike
-    accuracy: ArrayLike
-    prototypes: ArrayLike | None
-    halo: int = dataclasses.field(metadata={"static": True})
+    extractor: Extractor
+    panel: Panel
+    smoothing: Any
+    calibration: Any
+    familiar: Familiar | None
+    match_exposure: bool
+    estimate: Estimate | None = None
 
     @classmethod
     def fit(cls, examples: Examples, settings: Any, progress: Progress) -> Self:
         from jaxtex.af_plus.training import train  # Segmenting should not wait for optax.
 
-        rng = np.random.default_rng(settings.seed)
-        encoder, rule, report = train(examples, settings, rng, progress)
-        known = (
-            exposure.prototypes(encoder, examples.images, rng) if settings.match_exposure else None
-        )
+        extractor, panel, report, familiar = train(examples, settings, progress)
+        smoothing, matched = np.float32(report.smoothing), bool(settings.match_exposure)
         return cls(
-            encoder,
-            rule,
-            report.calibration,
-            report.accuracy.astype(np.float32),
-            known,
-            decision.halo_for(report.window),
+            extractor, panel, smoothing, report.calibration, familiar, matched, report.estimate
         )
-
-    def _encoder_for(self, image: Any) -> Encoder:
-        if self.prototypes is None:
-            return self.encoder
-        return exposure.corrected(self.encoder, self.prototypes, exposure.sample_patches(image))
-
-    def _evidence(self, encoder: Encoder, pixels: Any, request: Request) -> tuple[Array, Cells]:
-        codes = maps.encode_block(encoder, pixels)[0]
-        allowed = request.allowed_among(np.size(self.accuracy))
-        return decision.evidence(self.rule, codes, allowed, self.halo)
-
-    def _context(self, cells: Cells, shape: Sequence[int], request: Request) -> Context:
-        extent = -(-np.array(shape, np.int32) // CELL)
-        labels_only = not request.probabilities
-        return decision.context(cells, self.rule.strength, extent, labels_only=labels_only)
 
     def whole(self, image: Array, request: Request) -> Tile:
-        height, width = image.shape[:2]
-        whole_cells = height + -height % CELL, width + -width % CELL
-        pixels = maps.surroundings(image, (0, 0), self.halo, whole_cells)
-        shares, cells = self._evidence(self._encoder_for(image), pixels, request)
-        inputs = shares[:, :height, :width], self._context(cells, (height, width), request)
+        features = ImageFeatures(self.extractor, self._matched(image))
+        shape = aligned(image.shape)
+        shares, cells = self.panel.evidence(features, (0, 0), shape, request.allowed)
+        extent = -(-np.array(features.shape, np.int32) // CELL)
+        context = decision.context(
+            cells, self.smoothing, extent, probabilities=request.probabilities
+        )
+        inputs = _Inputs(shares, context, self._novelty(features, (0, 0), shape, request))
         return Tile(tiling.all_of(image), tiling.all_of(image), inputs)
 
-    def tiles(self, view: ImageView, request: Request) -> Iterator[Tile]:
-        """Yields blocks. The Potts model covers many at once, and a margin where its pull fades."""
-        image, memory = view.read(), int(request.memory)
-        encoder = self._encoder_for(image)
-        known: dict[tuple[int, ...], Cells] = {}
-        side = math.isqrt(memory // (6 * np.size(self.accuracy) + 8)) // BLOCK * BLOCK
-        side = int(np.clip(side, *_SIDES))
-        for region, _, read in tiling.overlapping(image.shape, side, BLOCK, BLOCK):
-            yield from self._blocks(encoder, image, region, read, known, request)
-            # Only the blocks that can lie in a later margin are worth keeping.
-            below, beside = (span.stop - BLOCK for span in region)
-            known = {
-                (y, x): cells
-                for (y, x), cells in known.items()
-                if y >= below or (y >= read[0].start and x >= beside)
-            }
+    def tiles(self, image: ImageView, request: Request) -> Iterator[Tile]:
+        """Yields blocks. One Potts model covers many, and a margin in which its pull fades.
 
-    def _blocks(
-        self,
-        encoder: Encoder,
-        image: np.ndarray,
-        region: Region,
-        read: Region,
-        known: dict,
-        request: Request,
-    ) -> Iterator[Tile]:
-        """The blocks of `region`. `known` has the cells of blocks that were seen before."""
-        block = maps.block_shape(image.shape)
-        origin, shape = np.array([span.start for span in read]), image[read].shape[:2]
-        corners = maps.block_corners(map(slice, origin, origin + shape), block)
-        wanted = {c: part for c in corners if (part := _part_in(region, c, block))}
-        xp: Any = np if backend.forms().host_arrays else jnp  # Where cells are joined and cut.
+        The number of classes alone sets those areas, so `memory` changes no label. It bounds how
+        many features are kept between areas.
+        """
+        features = ImageFeatures(self.extractor, self._matched(image), request.memory / 4)
+        side = math.isqrt(_AREA_BYTES // (6 * np.size(request.allowed) + 8)) // _MARGIN * _MARGIN
+        side = int(np.clip(side, *_AREA_SIDES))
+        for region, _, covered in tiling.overlapping(image.shape, side, _MARGIN, _MARGIN):
+            area = Area(self.panel, features, region, covered, request.allowed)
+            for block in area.blocks(self.smoothing, probabilities=request.probabilities):
+                unlike = self._novelty(features, block.corner, area.block, request)
+                yield Tile(block.region, block.keep, _Inputs(block.shares, block.context, unlike))
 
-        def look(corner: tuple[int, ...]) -> Array | None:
-            pixels = maps.surroundings(image, corner, self.halo, block)
-            shares, cells = self._evidence(encoder, pixels, request)
-            known[corner] = jax.tree.map(xp.asarray, cells)
-            return shares if corner in wanted else None
+    def _matched(self, image: Any) -> Any:
+        if not self.match_exposure:
+            return image
+        standardise = standardising(image)
+        return image.converted(standardise) if isinstance(image, ImageView) else standardise(image)
 
-        def joined(*parts: Any) -> Any:
-            across = -(-shape[1] // block[1])
-            whole = xp.block([list(parts[n : n + across]) for n in range(0, len(parts), across)])
-            room = np.subtract(_grid(*whole.shape[1:]), whole.shape[1:])
-            return xp.pad(whole, [(0, 0), *((0, n) for n in room)])
-
-        margin = [corner for corner in corners if corner not in wanted and corner not in known]
-        evidence = list(in_parallel(look, [*wanted, *margin]))
-        cells = jax.tree.map(joined, *(known[corner] for corner in corners))
-        context = [xp.asarray(planes) for planes in self._context(cells, shape, request)]
-        for (corner, part), shares in zip(wanted.items(), evidence, strict=False):
-            top, left = (corner - origin) // CELL
-            near = np.s_[:, top : top + block[0] // CELL + 2, left : left + block[1] // CELL + 2]
-            around = tuple(planes[near] for planes in context)
-            yield Tile(*part, (shares, around))
+    def _novelty(self, features: ImageFeatures, origin: Any, shape: Any, request: Request) -> tuple:
+        wanted = request.novelty and self.familiar
+        return (wanted.cells(features, origin, shape),) if wanted else ()
 
     def tile_labels(self, inputs: _Inputs, request: Request) -> Integer[Array, "H W"]:
-        return decision.choose(*inputs)
+        return decision.choose(inputs.shares, inputs.context)
 
     def tile_costs(self, inputs: _Inputs, request: Request) -> Float[Array, "H W K"]:
-        costs = decision.calibrated_costs(jnp.asarray(self.calibration), decision.clues(*inputs))
-        return costs.transpose(1, 2, 0)
+        terms = decision.confidence_terms(inputs.shares, inputs.context)
+        return decision.calibrated_costs(jnp.asarray(self.calibration), terms).transpose(1, 2, 0)
+
+    @property
+    def novelty_known(self) -> bool:
+        return self.familiar is not None
+
+    def tile_novelty(self, inputs: _Inputs) -> Float[Array, "H W"]:
+        return enlarge(inputs.novelty[0], novelty.STRIDE)[0]
 
     def state(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        arrays = self.encoder._asdict() | self.rule._asdict()
-        arrays |= {name: getattr(self, name) for name in ("calibration", "accuracy", "prototypes")}
-        return {}, {name: np.asarray(a) for name, a in arrays.items() if a is not None}
+        return saving.to_state(**vars(self))
 
     @classmethod
     def restore(cls, values: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Self:
-        encoder = Encoder(*(arrays[name] for name in Encoder._fields))
-        rule = Rule(*(arrays[name] for name in Rule._fields))
-        return cls(
-            encoder,
-            rule,
-            arrays["calibration"],
-            arrays["accuracy"],
-            arrays.get("prototypes"),
-            decision.halo_for(int(rule.window)),
-        )
+        return cls(**saving.from_state(values, arrays))
 
     def summary(self) -> dict[str, str]:
+        backbone, weights = self.extractor.backbone, sorted(self.panel.weights.items())
         return {
-            "code maps": str(np.shape(self.rule.tables)[0]),
-            "window": str(self.rule.window),
-            "smoothing": f"{self.rule.strength:g}",
-            "exposure": "left as it is" if self.prototypes is None else "matched where it differs",
+            "experts": ", ".join(f"{name} {weight:.2f}" for name, weight in weights),
+            "backbone": f"{backbone.name}, SHA-256 {backbone.digest[:12]}" if backbone else "none",
+            "smoothing": f"{self.smoothing:g}",
+            "exposure": "each image is standardised" if self.match_exposure else "left as it is",
         }
-
-    def estimated_accuracy(self) -> list[float]:
-        return np.asarray(self.accuracy).tolist()
-
-
-def _part_in(
-    region: Region, corner: Sequence[int], block: Sequence[int]
-) -> tuple[Region, Region] | None:
-    """Where a block and a region overlap, if they do: in the image, and in the block."""
-    (y, x), (height, width) = corner, block
-    top, bottom = max(region[0].start, y), min(region[0].stop, y + height)
-    left, right = max(region[1].start, x), min(region[1].stop, x + width)
-    if top >= bottom or left >= right:
-        return None
-    return np.s_[top:bottom, left:right], np.s_[top - y : bottom - y, left - x : right - x]
-
-
-def _grid(*sides: int) -> tuple[int, ...]:
-    """Room for a grid of cells. Small ones come in a few square sizes: few programs."""
-    return (tiling.bucket(max(sides)),) * 2 if max(sides) <= min(4 * min(sides), 256) else sides

@@ -1,13 +1,10 @@
-"""Scenes: squares of labelled image, in two folds, that af-plus learns and validates on.
+"""Scenes: the pieces of labelled image that af-plus learns on, with their labels in folds.
 
-Masks and scribbles give scenes as they are, and each class in a scene is cut into the two folds.
-Class samples show no boundaries, so scenes are mosaics, each of one half of the samples. Half
-of the mosaics are altered at random: the tables learn to rely on brightness only where nothing
-else tells the classes apart.
+Each fold is held out in turn. A fold is made of whole images where a class has labels in several,
+and otherwise of whole strokes.
 """
 
 import dataclasses
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -15,105 +12,90 @@ import numpy as np
 from scipy import ndimage
 
 from jaxtex.core import patches
+from jaxtex.core.ids import UNLABELLED
 from jaxtex.core.segmenter import Examples
-from jaxtex.core.sources import Region
-from jaxtex.data.mosaics import draw_classes, voronoi_cells
-from jaxtex.ops.intensity import full_range
+from jaxtex.core.tiling import bucket
+from jaxtex.features.extraction import PIECE
 
-SIDE = 256
+FOLDS = 4
 
-_MOST = 256
-_REGIONS = {False: (3, 4, 6), True: (4, 8, 16)}  # In a plain mosaic, and in an altered one.
-_JITTER = 0.28  # Of log brightness and log contrast, between the regions of an altered mosaic.
-_FOCUS = 0.7  # Of the share of the finest detail that is added to a region.
+_MOST_PIXELS = 64 * PIECE**2  # Past this, scenes are drawn at random.
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Scene:
-    """A SIDE x SIDE square of `image` from `origin`, with each pixel's class and fold, or -1."""
+    """At most PIECE x PIECE pixels of training data.
+
+    Attributes:
+      image: its (H, W, C) pixels.
+      labels: the class index of each pixel, or -1.
+      folds: the fold of each labelled pixel, or -1.
+      source: the number of its image. For a mosaic, it is the fold.
+      altered: whether its focus and exposure were changed. Such a scene does not validate.
+    """
 
     image: np.ndarray
-    origin: tuple[int, int]
     labels: np.ndarray
     folds: np.ndarray
-    altered: bool = False  # Whether focus and exposure were changed. Such scenes do not validate.
+    source: int
+    altered: bool = False
 
-    @property
-    def extent(self) -> np.ndarray:
-        """The height and width of the part that lies in the image."""
-        return np.minimum(np.subtract(self.image.shape[:2], self.origin), SIDE).astype(np.int32)
-
-
-def make_scenes(examples: Examples, rng: np.random.Generator) -> list[Scene]:
-    """Scenes that show every class."""
-    if examples.samples:
-        return _mosaics(examples, rng)
-    scenes = []
-    for index, y, x in patches.choose_patches(examples.labels, SIDE, _MOST, rng):
-        labels = patches.cut_labels(examples.labels[index], y, x, SIDE)
-        scenes.append(Scene(examples.images[index], (y, x), labels, patches.stripes(labels, 2)))
-    return scenes
+    def labelled_squares(self) -> int:
+        """How many 8x8 squares hold labels. Neighbouring pixels say little more than one does."""
+        labelled = self.labels != UNLABELLED
+        for axis, length in enumerate(labelled.shape):
+            labelled = np.logical_or.reduceat(labelled, np.arange(0, length, 8), axis)
+        return int(labelled.sum())
 
 
-def black_level(low: float, high: float) -> float:
-    """What to take as no light, for values in a range: zero, unless that lies far off or above."""
-    return low - float(np.clip(low, 0, high - low or np.inf))
+def are_scribbled(scenes: Sequence[Scene]) -> bool:
+    """Whether most pixels have no label."""
+    unlabelled = sum(np.count_nonzero(scene.labels == UNLABELLED) for scene in scenes)
+    return bool(2 * unlabelled > sum(scene.labels.size for scene in scenes))
 
 
-def _mosaics(examples: Examples, rng: np.random.Generator) -> list[Scene]:
-    low, high = min(i.min() for i in examples.images), max(i.max() for i in examples.images)
-    black, first = black_level(float(low), float(high)), examples.images[0]
-    folds = list(zip(*map(_split, examples.by_class()), strict=True))
-    scenes = []
-    for (fold, parts), altered in itertools.product(enumerate(folds), (False, True)):
-        sizes = np.resize(_REGIONS[altered], int(np.clip(examples.classes / 3, 3, 24)))
-        sizes = sizes * math.ceil(1.2 * examples.classes / sizes.sum())
-        for classes in draw_classes(rng, examples.classes, sizes):
-            cells = voronoi_cells(rng, (SIDE, SIDE), len(classes))
-            image = np.empty((SIDE, SIDE, first.shape[2]), np.float32)
-            for cell, box in enumerate(ndimage.find_objects(cells + 1)):
-                if box is not None:
-                    pixels = _cut(parts[classes[cell]], box, rng)
-                    inside = cells[box] == cell
-                    image[box][inside] = (_alter(pixels, black, rng) if altered else pixels)[inside]
-            if first.dtype.kind != "f":
-                image = image.round().clip(np.iinfo(first.dtype).min, full_range(first.dtype))
-            numbers = np.full_like(cells, fold, np.int16)
-            scenes.append(
-                Scene(image.astype(first.dtype), (0, 0), classes[cells], numbers, altered)
-            )
-    return scenes
+def cut_scenes(examples: Examples, rng: np.random.Generator) -> list[Scene]:
+    """Scenes from images with masks or scribbles. They show every class."""
+    usual = np.mean([math.prod(min(bucket(n), PIECE) for n in m.shape) for m in examples.labels])
+    pieces = []
+    for index, *corner in patches.choose_patches(
+        examples.labels, PIECE, _MOST_PIXELS // int(usual), rng
+    ):
+        labels = examples.labels[index]
+        # A scene at the edge moves inwards, so that it is no sliver. It keeps only its own labels.
+        top, left = np.clip(np.subtract(labels.shape, PIECE), 0, corner)
+        region = np.s_[top : top + PIECE, left : left + PIECE]
+        own = labels[region].copy()
+        own[: corner[0] - top] = own[:, : corner[1] - left] = UNLABELLED
+        pieces.append((examples.images[index][region], own, index))
+    sources = np.unique([index for _, _, index in pieces], return_inverse=True)[1]
+    folds = _folds([labels for _, labels, _ in pieces], sources % FOLDS, examples.classes)
+    parts = zip(pieces, folds, sources.tolist(), strict=True)
+    return [Scene(image, labels, numbers, source) for (image, labels, _), numbers, source in parts]
 
 
-def _split(samples: Sequence[np.ndarray]) -> tuple[Sequence[np.ndarray], ...]:
-    """Alternate samples where there are enough, and otherwise the halves of each."""
-    if len(samples) >= 4:
-        return samples[::2], samples[1::2]
-    return tuple(zip(*map(patches.halves, samples), strict=True))
+def _folds(labels: Sequence[np.ndarray], by_image: np.ndarray, classes: int) -> list[np.ndarray]:
+    """The fold of each labelled pixel, given the fold of each scene's image."""
+    shown = np.zeros((FOLDS, classes), bool)
+    for mask, fold in zip(labels, by_image, strict=True):
+        shown[fold] |= np.bincount(mask.ravel() + 1, minlength=classes + 1)[1:] > 0
+    in_one_fold = np.append(shown.sum(0) < 2, False)  # The last entry is for unlabelled pixels.
+    folds = []
+    for mask, fold in zip(labels, by_image, strict=True):
+        by_strokes = _by_strokes(np.where(in_one_fold[mask], mask, UNLABELLED))
+        folds.append(np.where(in_one_fold[mask] | (mask < 0), by_strokes, fold).astype(np.int8))
+    return folds
 
 
-def _cut(samples: Sequence[np.ndarray], box: Region, rng: np.random.Generator) -> np.ndarray:
-    """A piece of a random sample, in the size of a box."""
-    pixels = samples[rng.choice(len(samples))]
-    for axis, side in enumerate(box):
-        span, length = side.stop - side.start, pixels.shape[axis]
-        positions = _start(span, length, rng) + np.arange(span)
-        pixels = pixels.take(patches.fold_into(positions, length), axis)
-    return pixels.astype(np.float32)
-
-
-def _alter(pixels: np.ndarray, black: float, rng: np.random.Generator) -> np.ndarray:
-    """A random change of focus, contrast and brightness."""
-    blurred = pixels
-    for axis in (0, 1):
-        blurred = ndimage.convolve1d(blurred, [0.25, 0.5, 0.25], axis)
-    pixels = pixels + np.clip(rng.normal(0, _FOCUS), -1, 1.5) * (pixels - blurred)
-    mean = pixels.mean((0, 1))
-    gain, contrast = np.exp(rng.normal(0, _JITTER, 2))
-    return black + (mean - black + (pixels - mean) * contrast) * gain
-
-
-def _start(span: int, length: int, rng: np.random.Generator) -> int:
-    """Where a region starts in a sample. It may hang over, so that the edges get their share."""
-    slack = length - span
-    return int(np.clip(rng.integers(-span // 2, length - span // 2), min(slack, 0), max(slack, 0)))
+def _by_strokes(labels: np.ndarray) -> np.ndarray:
+    """Cuts each class into stripes of equal area. A stroke with at most half of it stays whole."""
+    folds = patches.stripes(labels, FOLDS)
+    for label in np.unique(labels[labels >= 0]):
+        strokes, count = ndimage.label(labels == label, np.ones((3, 3)))
+        inside = strokes > 0
+        stroke = strokes[inside] - 1
+        shares = np.bincount(stroke * FOLDS + folds[inside], minlength=count * FOLDS)
+        shares = shares.reshape(count, FOLDS)
+        is_small = shares.sum(1) <= len(stroke) / 2
+        folds[inside] = np.where(is_small[stroke], shares.argmax(1)[stroke], folds[inside])
+    return folds

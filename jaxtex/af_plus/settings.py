@@ -1,48 +1,66 @@
 """The keyword arguments of the method `af-plus`."""
 
 import dataclasses
+import os
+from collections.abc import Sequence
 
-from jaxtex.af_plus.decision import MAX_WINDOW
+from jaxtex.af_plus.experts import MAX_WINDOW
+from jaxtex.core import plugins
 from jaxtex.errors import InputError
+from jaxtex.features.backbones import Backbone
+from jaxtex.features.groups import FeatureGroup
 from jaxtex.ops.windows import check_window
 
-USUAL_WINDOW = 5
-WINDOWS = (1, USUAL_WINDOW, 15)
-MANY_CLASSES = 32  # Every trial costs more with each class, so past this a fit tries less.
-STRENGTHS = (0.0, 2.0, 8.0, 28.0, 96.0)
+DEFAULT_WINDOW = 5
 
 
 @dataclasses.dataclass(frozen=True)
 class PlusSettings:
-    """Nothing here needs setting: what is None is chosen by validation.
+    """Nothing here needs setting.
 
     Attributes:
-      window: the side of the window over which costs are averaged, an odd number.
-      smoothing: the Potts model's price for one pixel of boundary; 0 turns it off.
-      learn: learn the tables. If false, they are class histograms, as in `af`.
-      match_exposure: correct an image whose exposure clearly differs from the training images'.
-      seed: seeds the mosaics and the choice of training pixels.
+      backbone: the pretrained network: "dinov2", "convnext", a folder with the weights of one of
+        them, or None.
+      features: `FeatureGroup`s of your own, or the names of installed ones. Each gets an expert.
+      experts: the names of the only experts to train. By default, all are.
+      smoothing: the Potts model's price for one pixel of boundary, where 0 turns it off. By
+        default it is chosen on held-out labels.
+      window: the side of the window of the code maps' expert, an odd number. The default is 5.
+      learn: learn that expert's tables. If false, they are class histograms, as in `af`.
+      match_exposure: bring each image to one mean and deviation, in training and after.
+      seed: seeds all that the fit draws at random.
     """
 
-    window: int | None = None
+    backbone: str | os.PathLike | None = "dinov2"
+    features: Sequence[FeatureGroup | str] = ()
+    experts: Sequence[str] | None = None
     smoothing: float | None = None
+    window: int | None = None
     learn: bool = True
-    match_exposure: bool = True
+    match_exposure: bool = False
     seed: int = 0
 
     def __post_init__(self) -> None:
         if self.window is not None:
             check_window(self.window, MAX_WINDOW)
-        if not 0 <= self.strengths[0] <= 1000:
+        if self.smoothing is not None and not 0 <= self.smoothing <= 1000:
             raise InputError(f"smoothing must be from 0 to 1000, not {self.smoothing}")
 
-    def windows(self, classes: int) -> tuple[int, ...]:
-        """The windows to choose from."""
-        if self.window is not None:
-            return (self.window,)
-        return WINDOWS if classes <= MANY_CLASSES else (USUAL_WINDOW,)
+    def chosen_backbone(self) -> Backbone | None:
+        """The backbone that `backbone` names."""
+        return None if self.backbone in (None, "none") else Backbone.named(self.backbone or "")
 
-    @property
-    def strengths(self) -> tuple[float, ...]:
-        """The strengths to choose from."""
-        return STRENGTHS if self.smoothing is None else (self.smoothing,)
+    def own_groups(self) -> tuple[FeatureGroup, ...]:
+        """The groups that `features` holds or names."""
+        given = [self.features] if isinstance(self.features, str | FeatureGroup) else self.features
+        found = tuple(plugins.find("features", g) if isinstance(g, str) else g for g in given)
+        if not all(isinstance(group, FeatureGroup) for group in found):
+            raise InputError("`features` must be a list of `jaxtex.FeatureGroup`s or their names")
+        return found
+
+    def chosen_experts(self, offered: Sequence[str]) -> list[str]:
+        """The names of the experts to train, among those on offer."""
+        given = [self.experts] if isinstance(self.experts, str) else self.experts
+        if given is not None and not (given and set(given) <= set(offered)):
+            raise InputError(f"`experts` must be some of {list(offered)}, not {self.experts!r}")
+        return [name for name in offered if given is None or name in given]

@@ -1,119 +1,143 @@
-"""Fits af-plus: the encoder, then tables for each window, then the choice between them.
+"""Fits af-plus.
+
+1. Every expert is trained once without each fold, and once on all labels.
+2. The experts are weighed, and the smoothing is chosen, on the labels that were held out.
+3. If most pixels have no label, the experts label those together, and each learns from that.
 
 The shapes that compiled functions see here do not depend on the labels, so a fit with more
 scribbles compiles nothing.
 """
 
-import functools
-from collections.abc import Sequence
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from jaxtex.af_plus import learning, validation
-from jaxtex.af_plus.decision import Rule, halo_for
-from jaxtex.af_plus.encoding import encode_scene, fit_encoder
-from jaxtex.af_plus.scenes import SIDE, Scene, make_scenes
-from jaxtex.af_plus.settings import PlusSettings
-from jaxtex.backend import in_parallel
+from jaxtex.af_plus import sampling, validation
+from jaxtex.af_plus.augmentation import VIEWS, Exposure
+from jaxtex.af_plus.expert_training import Trainer
+from jaxtex.af_plus.experts import CodeTables
+from jaxtex.af_plus.mosaic_scenes import MOSAIC_FOLDS, mosaic_scenes
+from jaxtex.af_plus.novelty import Familiar
+from jaxtex.af_plus.novelty_training import familiar_places
+from jaxtex.af_plus.panel import Panel
+from jaxtex.af_plus.points import Points, draw_points
+from jaxtex.af_plus.recipes import TABLES, Recipe, recipes
+from jaxtex.af_plus.scenes import FOLDS, Scene, cut_scenes
+from jaxtex.af_plus.self_training import retrained
+from jaxtex.af_plus.settings import DEFAULT_WINDOW, PlusSettings
+from jaxtex.af_plus.weighing import weigh
 from jaxtex.core.segmenter import Examples
-from jaxtex.features import code_maps as maps
-from jaxtex.features.code_maps import Encoder
+from jaxtex.errors import InputError
+from jaxtex.features.backbones import Backbone
+from jaxtex.features.code_maps import map_names, shade_names
+from jaxtex.features.extraction import BUILT_IN, Extractor, ImageFeatures
+from jaxtex.features.groups import FeatureGroup
+from jaxtex.features.planes import Planes, standardising
 from jaxtex.progress import Progress
 
-_POINTS = 600  # For each class; four times as many where the images are large.
-_LARGE = 2**20
-_MOST_POINTS = 24_000
-_TAPS = 16  # Pixels sampled from a training window.
-_BALANCE = 0.5  # A class weighs as its labelled area to this power.
-_PENALTY = 2.0  # The L2 penalty, times the number of 8x8 squares that hold labels.
-_GAINS = (1 / 1.15, 1.0, 1.15)  # Labelled images are seen at each of these exposures.
-
-
-class _Points(NamedTuple):
-    """Training pixels: the scene, place, class and fold of each, and its weight."""
-
-    scene: np.ndarray
-    row: np.ndarray
-    column: np.ndarray
-    label: np.ndarray
-    fold: np.ndarray
-    weight: np.ndarray
+_SMALL = 192  # Images up to this long are a few tokens wide, so the backbone sees them enlarged.
 
 
 def train(
-    examples: Examples, settings: PlusSettings, rng: np.random.Generator, progress: Progress
-) -> tuple[Encoder, Rule, validation.Report]:
-    """An encoder, the rule that validation prefers, and what validation saw."""
-    windows = settings.windows(examples.classes)
-    scenes, halo = make_scenes(examples, rng), halo_for(max(windows))
-    encoder = fit_encoder(scenes, halo, rng)
+    examples: Examples, settings: PlusSettings, progress: Progress
+) -> tuple[Extractor, Panel, validation.Report, Familiar | None]:
+    """The features, the experts that were kept, what validation found, and the familiar places."""
+    rng, classes = np.random.default_rng(settings.seed), examples.classes
+    backbone, own = _backbone(examples, settings), settings.own_groups()
+    offered = _perceptrons(backbone, own, examples)
+    names = settings.chosen_experts([TABLES, *offered])
+    scenes, images = _scenes(examples, settings.match_exposure, rng)
+    extractor, exposure = (
+        Extractor(Planes.of(images), (*BUILT_IN, *own), backbone),
+        Exposure.of(images),
+    )
+    features = [ImageFeatures(extractor, scene.image) for scene in scenes]
+    points = draw_points(scenes, classes, 1 if examples.samples else VIEWS, rng)
 
-    @functools.lru_cache(16)
-    def codes_of(index: int, gain: float) -> np.ndarray:
-        return encode_scene(encoder.exposed(gain, 0.0), scenes[index], halo)
+    window = int(settings.window or DEFAULT_WINDOW)
+    bins = sampling.fit_bins(extractor, images, window // 2, rng)
+    tables = CodeTables(bins, None, window, len(extractor.planes.offset))
+    groups = {group for n in names for group in (offered[n].noise if n in offered else [TABLES])}
+    table = sampling.sample_features(
+        features, points, sorted(groups), tables, exposure, rng, progress
+    )
+    trainer = Trainer(table, scenes, points, extractor.strides, offered, tables, settings.learn)
 
-    points = _draw_points(scenes, examples, rng)
-    seen_at = rng.choice((1.0,) if examples.samples else _GAINS, len(points.label))
-    shape = len(points.label), len(encoder.centres)
-    taps = [np.empty((min(window**2, _TAPS), *shape), np.uint8) for window in windows]
-    for index, gain in progress(sorted({*zip(points.scene, seen_at, strict=True)}), "Encoding"):
-        here = np.flatnonzero((points.scene == index) & (seen_at == gain))
-        centres = np.stack([points.row[here], points.column[here]]) + halo
-        for window, target in zip(windows, taps, strict=True):
-            target[:, here] = _window_taps(codes_of(index, gain), centres, window, len(target), rng)
-
-    solve = learning.learn_tables if settings.learn else learning.count_tables
-    problem = points.label, _fold_weights(points), _penalties(scenes, encoder), examples.classes
-    solved = in_parallel(lambda t: np.asarray(solve(learning.window_histograms(t), *problem)), taps)
-    tables = dict(zip(progress(windows, "Learning tables"), solved, strict=True))
+    folds = MOSAIC_FOLDS if examples.samples else FOLDS
+    *held_out, panel = _panels(trainer, names, points, folds, rng, progress)
     report = validation.validate(
-        scenes, lambda index: codes_of(index, 1.0), tables, settings.strengths, progress
+        scenes, features, held_out, settings.smoothing, examples, rng, progress
     )
-    rule = Rule(tables[report.window][-1], np.int32(report.window), np.float32(report.strength))
-    return encoder, rule, report
+    panel = retrained(panel, report.smoothing, trainer, features, points, rng, progress)
+    extractor = extractor.limited_to(panel.needs)
+    return extractor, panel, report, familiar_places(extractor, scenes, features, exposure, rng)
 
 
-def _draw_points(scenes: Sequence[Scene], examples: Examples, rng: np.random.Generator) -> _Points:
-    """Equally many pixels of each class, weighted so that a rare class counts, but for less."""
-    labels = np.stack([scene.labels for scene in scenes])
-    labelled = np.flatnonzero(labels >= 0)
-    known = labels.ravel()[labelled]
-    areas = np.bincount(known, minlength=examples.classes)
-    groups = np.split(labelled[np.argsort(known, stable=True)], areas.cumsum()[:-1])
-    is_large = sum(mask.size for mask in examples.labels) >= _LARGE
-    each = min(_POINTS * (4 if is_large else 1) * max(len(areas), 4), _MOST_POINTS) // len(areas)
-    # Even steps through a class's pixels miss no stroke that is longer than a step.
-    drawn = [
-        group[((np.arange(each) + rng.random(each)) * len(group) // each).astype(int)]
-        for group in groups
+def _backbone(examples: Examples, settings: PlusSettings) -> Backbone | None:
+    """The backbone. Its weights are read now, so that a lack of them stops the fit at once."""
+    if not (backbone := settings.chosen_backbone()):
+        return None
+    backbone.weights()
+    is_small = not examples.samples and max(max(mask.shape) for mask in examples.labels) <= _SMALL
+    return dataclasses.replace(backbone, zoom=2 if is_small else 1)
+
+
+def _perceptrons(
+    backbone: Backbone | None, own: Sequence[FeatureGroup], examples: Examples
+) -> dict[str, Recipe]:
+    """The recipe of each perceptron. The user's groups must have names of their own."""
+    own_names = [group.name for group in own]
+    taken = [*recipes(backbone), *(group.name for group in BUILT_IN), *own_names]
+    if clashes := [name for name in own_names if taken.count(name) > 1]:
+        raise InputError(f"there are already features or experts named {clashes[0]!r}")
+    return recipes(backbone, own_names, examples.classes, examples.samples)
+
+
+def _scenes(
+    examples: Examples, standardised: bool, rng: np.random.Generator
+) -> tuple[list[Scene], Sequence[np.ndarray]]:
+    """The scenes, and the images to take ranges from.
+
+    Of class samples, the mosaics are standardised, since they stand for the images to come.
+    """
+    if not examples.samples:
+        if standardised:
+            images = [standardising(image)(image) for image in examples.images]
+            examples = dataclasses.replace(examples, images=images)
+        return cut_scenes(examples, rng), examples.images
+    scenes = mosaic_scenes(examples, rng)
+    if not standardised:
+        return scenes, examples.images
+    scenes = [dataclasses.replace(s, image=standardising(s.image)(s.image)) for s in scenes]
+    return scenes, [scene.image for scene in scenes]
+
+
+def _panels(
+    trainer: Trainer,
+    names: Sequence[str],
+    points: Points,
+    folds: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> list[Panel]:
+    """A panel that has not seen each fold, and then one that has seen all. They share weights."""
+    labelled = points.labelled
+    labels, fold_of = points.label[labelled], points.fold[labelled]
+    weightings = [(fold_of != fold).astype(np.float32) for fold in range(folds + 1)]
+    trained = {
+        name: trainer.train(name, labelled, labels, weightings, rng)
+        for name in progress(names, "Training experts")
+    }
+    choosing = np.flatnonzero(~validation.is_reserved(points.row, points.column)[labelled])
+    held_out = {
+        name: np.stack([each.logits for each in versions])[fold_of[choosing], choosing]
+        for name, versions in trained.items()
+    }
+    weights: Mapping[str, np.float32] = weigh(held_out, labels[choosing])
+    planes = trainer.tables.planes
+    shade_bins = trainer.tables.bins.select(map_names(planes), shade_names(planes))
+    return [
+        Panel({name: trained[name][version].expert for name in weights}, weights, shade_bins)
+        for version in range(folds + 1)
     ]
-    scene, row, column = place = np.unravel_index(np.sort(np.concatenate(drawn)), labels.shape)
-    folds = np.stack([scene.folds for scene in scenes])
-    return _Points(
-        scene, row, column, labels[place], folds[place], areas[labels[place]] ** _BALANCE
-    )
-
-
-def _window_taps(
-    codes: np.ndarray, centres: np.ndarray, window: int, taps: int, rng: np.random.Generator
-) -> np.ndarray:
-    """The (taps, points, N) codes of distinct random pixels in the window around each centre."""
-    starts = rng.integers(window**2, size=centres.shape[1])
-    chosen = rng.permutation(window**2)[(np.arange(taps)[:, None] + starts) % window**2]
-    rows, columns = centres[:, None] + np.array(np.divmod(chosen, window)) - window // 2
-    return codes.reshape(len(codes), -1).take(rows * codes.shape[2] + columns, 1).transpose(1, 2, 0)
-
-
-def _fold_weights(points: _Points) -> np.ndarray:
-    """Column f leaves fold f out, and the last column is for the final tables."""
-    used = np.stack([points.fold != 0, points.fold != 1, points.fold >= 0], 1)
-    weights = used * points.weight[:, None]
-    return (weights / np.maximum(weights.sum(0), 1e-9)).astype(np.float32)
-
-
-def _penalties(scenes: Sequence[Scene], encoder: Encoder) -> np.ndarray:
-    """Each level has a quarter of the independent samples of the last, and is trusted less."""
-    squares = sum((s.labels >= 0).reshape(-1, 8, SIDE // 8, 8).any((1, 3)).sum() for s in scenes)
-    levels = maps.map_levels(len(encoder.offset))
-    return (_PENALTY / min(squares, _MOST_POINTS) * 4.0 ** (levels - 1)).astype(np.float32)

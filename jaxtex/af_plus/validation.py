@@ -1,173 +1,219 @@
-"""Chooses window and smoothing, and calibrates, on labels that the tables have not seen."""
+"""Chooses the smoothing, calibrates, and estimates the accuracy, on held-out labels.
 
-import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+A third of the held-out pixels, in diagonal rows of squares, take no part in any choice. The
+estimate comes from those alone.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxtex import metrics
 from jaxtex.af_plus import decision
-from jaxtex.af_plus.learning import minimise
-from jaxtex.af_plus.scenes import SIDE, Scene
-from jaxtex.af_plus.settings import MANY_CLASSES, USUAL_WINDOW
+from jaxtex.af_plus.areas import Area
+from jaxtex.af_plus.panel import Panel
+from jaxtex.af_plus.scenes import Scene, are_scribbled
+from jaxtex.af_plus.table_training import minimise
 from jaxtex.backend import in_parallel
+from jaxtex.core.ids import UNLABELLED
+from jaxtex.core.segmenter import Estimate, Examples
+from jaxtex.core.tiling import all_of
+from jaxtex.features.extraction import PIECE, ImageFeatures
 from jaxtex.progress import Progress
 
-_PIXELS = 4096  # Held-out pixels drawn from one fold of one scene.
-_TRIALS = 16
+SMOOTHINGS = (0.0, 2.0, 5.0, 12.0, 28.0, 64.0)
+
+_SMOOTHING_PER_WIDTH = 0.3  # The smoothing that is expected, for each pixel of the thinnest class.
+_DOUBT = 0.03  # The lead in score that a smoothing needs if it is e times more or less than that.
+_MOSAIC_SMOOTHING, _MOSAIC_DOUBT = 64.0, 0.003  # Mosaics are labelled all over, so they say more.
+_MOST_PIXELS = 8 * PIECE**2  # Of the scenes that are segmented, unless more are needed for a class.
+_SQUARE = 32
+_FEWEST_PIXELS, _FEWEST_SQUARES = 200, 4  # What an estimate of a class's accuracy takes.
 _CALIBRATION_PIXELS = 8192
-_TIE = 0.003  # Scores closer than this are equally good.
-_HANDICAP = {-1: 0.005, 0: 0.0, 1: 0.02}  # Of windows below, at and above the usual one.
-_PRIOR = np.array([0.5, 0.2, 0.5, 0.5], np.float32)  # Calibration weights where data is scant.
+_USUAL_CALIBRATION = np.array([0.1, 0.4, 0.15, 0.4], np.float32)
 
 
-@dataclasses.dataclass(frozen=True)
-class Report:
-    """The choice, each class's accuracy with it, and the weights of `decision.clues`."""
+class Report(NamedTuple):
+    """The smoothing, the weights of `decision.confidence_terms`, and the estimated accuracy."""
 
-    window: int
-    strength: float
-    accuracy: np.ndarray
+    smoothing: float
     calibration: np.ndarray
+    estimate: Estimate | None
 
 
-@dataclasses.dataclass(frozen=True)
-class _Trial:
-    """Held-out pixels of one fold of one scene. Each stands for `weight` labelled pixels."""
+class _Trial(NamedTuple):
+    """One fold of one scene: its labels that may choose, those that may not, and its evidence."""
 
-    codes: np.ndarray
-    extent: np.ndarray  # In cells.
-    fold: int
-    pixels: np.ndarray
-    truth: np.ndarray
-    weight: np.ndarray
+    scene: Scene
+    choosing: np.ndarray
+    reserved: np.ndarray
+    area: Area
+
+
+def is_reserved(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Whether pixels of a scene are kept for the estimate."""
+    return (rows // _SQUARE + columns // _SQUARE) % 3 == 2
 
 
 def validate(
     scenes: Sequence[Scene],
-    codes_of: Callable[[int], np.ndarray],
-    tables: Mapping[int, np.ndarray],
-    strengths: Sequence[float],
+    features: Sequence[ImageFeatures],
+    panels: Sequence[Panel],
+    smoothing: float | None,
+    examples: Examples,
+    rng: np.random.Generator,
     progress: Progress,
 ) -> Report:
-    """Tries each window with each strength. `tables[window][f]` have not seen fold f."""
-    classes = next(iter(tables.values())).shape[-1]
-    trials = _trials(scenes, codes_of, classes)
-    # With many classes, a few trials choose and calibrate. The rest only measure the accuracy.
-    few = trials[: max(_TRIALS * MANY_CLASSES // classes, 4)] if classes > MANY_CLASSES else trials
-    choices = [(window, strength) for window in tables for strength in strengths]
+    """Segments some scenes with experts that have not seen their labels.
 
-    def run(trial: _Trial, reader: Callable, window: int, strengths: Sequence[float]) -> list:
-        shares, cells = _evidence(trial, tables[window], window)
-        contexts = (
-            decision.context(cells, np.float32(s), trial.extent, labels_only=reader is _labels)
-            for s in strengths
-        )
-        return jax.device_get([reader(shares, context, trial.pixels) for context in contexts])
+    Args:
+      scenes: all scenes.
+      features: those of each scene.
+      panels: for each fold, the experts that were trained without it.
+      smoothing: the smoothing, or None to choose it.
+      examples: the training data.
+      rng: chooses the scenes and the pixels.
+      progress: wraps the loop over the scenes.
 
-    def label(trial: _Trial) -> np.ndarray:
-        return np.concatenate([run(trial, _labels, window, strengths) for window in tables])
-
-    guesses = np.hstack(list(in_parallel(label, progress(few, "Validating"))))
-    scores = _scores(np.stack([_confusion(few, guess, classes) for guess in guesses]))
-    best = _choose(scores.reshape(len(tables), -1), list(tables))
-    window, strength = choices[best]
-
-    def chosen(reader: Callable, trials: Sequence[_Trial]) -> list[np.ndarray]:
-        return list(in_parallel(lambda trial: run(trial, reader, window, [strength])[0], trials))
-
-    guess = np.concatenate([guesses[best], *chosen(_labels, trials[len(few) :])])
-    confusion = _confusion(trials, guess, classes)
-    accuracy = confusion.diagonal() / np.maximum(confusion.sum(1), 1e-9)
-
-    clues, (truth, weight) = np.concatenate(chosen(_clues, few), -1), _held_out(few)
-    rng = np.random.default_rng(0)
-    drawn = rng.choice(len(truth), _CALIBRATION_PIXELS, p=weight / weight.sum())
-    calibration = np.asarray(_calibrate(clues[..., drawn], truth[drawn].astype(np.int32)))
-    return Report(window, strength, accuracy, calibration)
-
-
-def _held_out(trials: Sequence[_Trial]) -> tuple[np.ndarray, np.ndarray]:
-    """The class and the weight of each pixel of the trials."""
-    truth = np.concatenate([trial.truth for trial in trials]).astype(np.intp)
-    return truth, np.concatenate([trial.weight for trial in trials])
-
-
-def _confusion(trials: Sequence[_Trial], guess: np.ndarray, classes: int) -> np.ndarray:
-    truth, weight = _held_out(trials)
-    return np.bincount(truth * classes + guess, weight, classes**2).reshape(classes, classes)
-
-
-def _trials(scenes: Sequence[Scene], codes_of: Callable, classes: int) -> list[_Trial]:
-    """Some folds of some scenes: first any that add a class, so that every class is scored."""
-    rng = np.random.default_rng(0)
-    needed: list[tuple] = []
-    spare: list[tuple] = []
-    seen = np.zeros(classes, bool)
-    for index, fold in rng.permutation([(n, f) for n in range(len(scenes)) for f in (0, 1)]):
-        scene = scenes[index]
-        pixels = np.flatnonzero(scene.folds == fold)
-        present = np.bincount(scene.labels.ravel()[pixels], minlength=classes) > 0
-        if present.any() and not scene.altered:
-            (needed if (present & ~seen).any() else spare).append((index, fold, pixels))
-            seen |= present
-    trials = []
-    for index, fold, pixels in needed + spare[: max(_TRIALS - len(needed), 0)]:
-        labels = scenes[index].labels.ravel()
-        areas = np.bincount(labels[pixels])[labels[pixels]]
-        chance = 1 / areas / (1 / areas).sum()  # Rare classes are drawn as often as common ones.
-        drawn = rng.choice(len(pixels), _PIXELS, p=chance)
-        held_out = pixels[drawn].astype(np.int32)
-        weight = 1 / (chance[drawn] * _PIXELS)
-        extent = -(-scenes[index].extent // decision.CELL)
-        trials.append(_Trial(codes_of(index), extent, fold, held_out, labels[held_out], weight))
-    return trials
-
-
-def _scores(confusions: np.ndarray) -> np.ndarray:
-    """The mean of accuracy and mean IoU. The second falls if smoothing wipes out a thin phase."""
-    right = np.diagonal(confusions, axis1=1, axis2=2)
-    union = confusions.sum(1) + confusions.sum(2) - right
-    iou = (right / np.maximum(union, 1e-9)).mean(1, where=confusions.any(2))
-    return (right.sum(1) / confusions.sum((1, 2)) + iou) / 2
-
-
-def _choose(scores: np.ndarray, windows: Sequence[int]) -> int:
-    """The flat index of the best of (windows, strengths) scores.
-
-    Scribbles keep clear of boundaries, so they miss what a wide window costs there: it has to win
-    clearly. Among strengths that tie, the middle one is furthest from failing.
+    Returns:
+      What was chosen and measured.
     """
-    handicaps = [_HANDICAP[np.sign(window - USUAL_WINDOW)] for window in windows]
-    row = int(np.argmax(scores.max(1) - handicaps))
-    ties = np.flatnonzero(scores[row] >= scores[row].max() - _TIE)
-    return row * scores.shape[1] + int(ties[len(ties) // 2])
+    trials = []
+    for index, fold in progress(_held_out(scenes, examples.classes, rng), "Validating"):
+        scene, whole = scenes[index], all_of(scenes[index].image)
+        rows, columns = np.indices(scene.labels.shape, sparse=True)
+        truth = np.where(scene.folds == fold, scene.labels, UNLABELLED)
+        reserved = is_reserved(rows, columns)
+        choosing, kept = (np.where(part, truth, UNLABELLED) for part in (~reserved, reserved))
+        trials.append(
+            _Trial(scene, choosing, kept, Area(panels[fold], features[index], whole, whole))
+        )
+    options = SMOOTHINGS if smoothing is None else (smoothing,)
+    results = list(in_parallel(lambda trial: [*map(trial.area.labels, options)], trials))
+
+    def counts(option: int, truths: Sequence[np.ndarray]) -> metrics.Confusion:
+        pairs = zip(results, truths, strict=True)
+        each = (metrics.confusion(made[option], truth, ignore=UNLABELLED) for made, truth in pairs)
+        return sum(each, metrics.Confusion())
+
+    best = 0
+    if smoothing is None:
+        expected, doubt = _MOSAIC_SMOOTHING, _MOSAIC_DOUBT
+        if not examples.samples:
+            thinnest = _thinnest([made[1] for made in results], examples.classes)
+            expected, doubt = _SMOOTHING_PER_WIDTH * thinnest, _DOUBT
+        truths = [trial.choosing for trial in trials]
+        best = _choose([counts(n, truths) for n in range(len(options))], expected, doubt)
+    estimate = _estimate(trials, counts(best, [trial.reserved for trial in trials]), examples)
+    # Scribbles keep to the places that are easy to tell, so they would teach too much confidence.
+    calibration = (
+        _USUAL_CALIBRATION if are_scribbled(scenes) else _calibration(trials, options[best], rng)
+    )
+    return Report(options[best], calibration, estimate)
 
 
-def _evidence(trial: _Trial, tables: np.ndarray, window: int) -> tuple[Array, decision.Cells]:
-    rule = decision.Rule(tables[trial.fold], np.int32(window), np.float32(0))
-    halo = (trial.codes.shape[1] - SIDE) // 2
-    return decision.evidence(rule, trial.codes, np.ones(tables.shape[-1], bool), halo)
+def _held_out(
+    scenes: Sequence[Scene], classes: int, rng: np.random.Generator
+) -> list[tuple[int, int]]:
+    """Some pairs of a scene and a fold in it. Together they show every class."""
+    pairs = [
+        (index, fold)
+        for index, scene in enumerate(scenes)
+        for fold in np.flatnonzero(np.bincount(scene.folds.ravel() + 1)[1:]).tolist()
+        if not scene.altered
+    ]
+    chosen, seen, pixels = [], np.zeros(classes, bool), 0
+    for index, fold in rng.permutation(pairs).tolist():
+        scene = scenes[index]
+        present = np.bincount(scene.labels[scene.folds == fold], minlength=classes) > 0
+        if pixels < _MOST_PIXELS or (present & ~seen).any():
+            chosen.append((index, fold))
+            seen, pixels = seen | present, pixels + max(scene.labels.size, 128**2)
+    return chosen
+
+
+def _thinnest(results: Sequence[np.ndarray], classes: int) -> float:
+    """The width of the thinnest class in label images, as twice its area over its outline."""
+    areas, outlines = np.zeros((2, classes))
+    for labels in results:
+        areas += np.bincount(labels.ravel(), minlength=classes)
+        for one, other in (labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1]):
+            differ = one != other
+            outlines += np.bincount(np.r_[one[differ], other[differ]], minlength=classes)
+    return float(np.min(2 * areas / (outlines + 1), where=areas > 0, initial=PIECE))
+
+
+def _choose(counts: Sequence[metrics.Confusion], expected: float, doubt: float) -> int:
+    """The index of the best of `SMOOTHINGS`, from the confusion that each one gives.
+
+    The score is the mean of accuracy and mean IoU. A few held-out images easily favour a smoothing
+    that wipes out the thin things in the next one, and scribbles keep clear of boundaries. So a
+    smoothing has to win by more, the further it is from the one that is expected.
+    """
+    scores = np.array([(c.accuracy + c.mean_iou) / 2 if c.pairs else 0 for c in counts])
+    distances = np.log1p(SMOOTHINGS) - np.log1p(expected)
+    return int(np.argmax(scores - doubt * distances**2))
+
+
+def _estimate(
+    trials: Sequence[_Trial], counts: metrics.Confusion, examples: Examples
+) -> Estimate | None:
+    """Each class's accuracy on the reserved pixels, where they are enough."""
+    pixels, squares = np.zeros((2, examples.classes), int)
+    for trial in trials:
+        rows, columns = np.nonzero(trial.reserved != UNLABELLED)
+        cells = (rows // _SQUARE * PIECE + columns // _SQUARE) * examples.classes
+        labels = trial.reserved[rows, columns]
+        pixels += np.bincount(labels, minlength=examples.classes)
+        squares += np.bincount(np.unique(cells + labels) % examples.classes, minlength=len(squares))
+    enough, recall = (pixels >= _FEWEST_PIXELS) & (squares >= _FEWEST_SQUARES), counts.recall
+    if not enough.any():
+        return None
+    images = len({trial.scene.source for trial in trials})
+    if examples.samples:
+        basis = "mosaics of held-out parts of the samples"
+    elif len(trials) == len({trial.scene for trial in trials}) and images > 1:
+        basis = f"the labels of {images} held-out images"
+    else:
+        basis = f"held-out strokes or regions of {images} training image{'s' * (images > 1)}"
+    return Estimate(tuple(recall[k] if known else None for k, known in enumerate(enough)), basis)
+
+
+def _calibration(
+    trials: Sequence[_Trial], smoothing: float, rng: np.random.Generator
+) -> np.ndarray:
+    """The weights that make the probabilities fit a sample of the choosing pixels."""
+    total = sum(np.count_nonzero(trial.choosing != UNLABELLED) for trial in trials)
+    terms, truths = [], []
+    for trial in trials:
+        for block in trial.area.blocks(smoothing, probabilities=True):
+            labels = trial.choosing[block.region]
+            drawn = rng.random(labels.shape, np.float32) * total < _CALIBRATION_PIXELS
+            rows, columns = np.nonzero(drawn & (labels != UNLABELLED))
+            if len(rows):
+                terms.append(np.asarray(_terms(block.shares, block.context))[..., rows, columns])
+                truths.append(labels[rows, columns])
+    if not terms:
+        return _USUAL_CALIBRATION
+    truth = np.concatenate(truths).astype(np.int32)
+    order = np.resize(rng.permutation(len(truth)), _CALIBRATION_PIXELS)
+    return np.asarray(_calibrate(np.concatenate(terms, -1)[..., order], truth[order]))
 
 
 @jax.jit
-def _labels(shares: Array, context: decision.Context, pixels: Array) -> Array:
-    return decision.choose(shares, context).ravel()[pixels]
+def _terms(shares: Array, context: decision.Context) -> Array:
+    return jnp.stack(decision.confidence_terms(shares, context))
 
 
 @jax.jit
-def _clues(shares: Array, context: decision.Context, pixels: Array) -> Array:
-    clues = decision.clues(shares, context)
-    return jnp.stack([clue.reshape(len(clue), -1)[:, pixels] for clue in clues])
-
-
-@jax.jit
-def _calibrate(clues: Array, truth: Array) -> Array:
+def _calibrate(terms: Array, truth: Array) -> Array:
     def loss(weights: Array) -> Array:
-        logits = jax.nn.log_softmax(-decision.calibrated_costs(weights, list(clues)), 0)
+        logits = jax.nn.log_softmax(-decision.calibrated_costs(weights, list(terms)), 0)
         surprise = -jnp.take_along_axis(logits, truth[None], 0).mean()
-        return surprise + 2e-3 * ((weights - _PRIOR) ** 2).sum()
+        return surprise + 2e-3 * ((weights - _USUAL_CALIBRATION) ** 2).sum()
 
-    return minimise(loss, jnp.asarray(_PRIOR), 15)
+    return minimise(loss, jnp.asarray(_USUAL_CALIBRATION), 15)

@@ -10,7 +10,8 @@ from jaxtex.errors import InputError
 from jaxtex.io.atomic import replacing
 from jaxtex.metrics import confusion
 
-HEADER = ["image", "labels", "id", "class", "pixels", "share"]
+HEADER = ["image", "labels", "id", "class", "pixels", "share", "novel_share"]
+_FIRST_HEADER = HEADER[:-1]  # The header that version 0.1 wrote.
 
 
 def pixel_counts(labels: np.ndarray) -> dict[int, int]:
@@ -28,15 +29,24 @@ class AreaTable:
             return
         with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
             header, *rows = [row for row in csv.reader(file) if row] or [[]]
-        if header != HEADER or any(len(row) != len(HEADER) for row in rows):
+        if header not in (HEADER, _FIRST_HEADER) or any(len(row) != len(header) for row in rows):
             raise InputError(
                 f"{path}: not a table that jaxtex wrote; move it, or choose another --out"
             )
         for row in rows:
-            self._rows.setdefault(row[1], []).append(row)
+            self._rows.setdefault(row[1], []).append(row + [""] * (len(HEADER) - len(row)))
 
-    def put(self, image: Path, labels: str, counts: Mapping[tuple[str, str], int]) -> None:
-        """Sets the rows of the label file named `labels`, from pixel counts by (id, name)."""
+    def put(
+        self, image: Path, labels: str, counts: Mapping[tuple[str, str], int], novel: float | None
+    ) -> None:
+        """Sets the rows of one label file.
+
+        Args:
+          image: the file that was segmented.
+          labels: the label file's name.
+          counts: the pixels of each (id, class name).
+          novel: the share of all those pixels that are novel, if the model can tell.
+        """
         total = sum(counts.values())
         self._rows[_safe_cell(labels)] = [
             [
@@ -46,6 +56,7 @@ class AreaTable:
                 _safe_cell(name),
                 str(n),
                 f"{n / total:.6f}",
+                "" if novel is None else f"{novel:.6f}",
             ]
             for (id_, name), n in counts.items()
         ]

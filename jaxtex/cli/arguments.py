@@ -9,6 +9,9 @@ from typing import Any, NoReturn
 from jaxtex.cli.console import printable
 from jaxtex.model.registry import DEFAULT_METHOD, method_names
 
+DEMO_BACKBONE = "none"
+"""The demo needs no download unless it is told to use a backbone."""
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -54,19 +57,21 @@ def _seed(text: str) -> int:
     return int(text)
 
 
-def _add_method(command: argparse.ArgumentParser) -> None:
+def _add_method(command: argparse.ArgumentParser, backbone: str) -> None:
     add = command.add_argument_group("method").add_argument
     add("--method", choices=method_names(), default=DEFAULT_METHOD, help="default: %(default)s")
     add("--seed", type=_seed, default=0, help="default: %(default)s")
+    add("--backbone", metavar="dinov2|convnext|none|DIR",
+        help=f"the pretrained network of af-plus; default: {backbone}")  # fmt: skip
     add("--window", type=int, help="side of the window, in pixels; odd")
     add("--steps", type=int, help="training steps")
     add("--set", type=_setting, action="append", default=[], metavar="KEY=VALUE",
         help="any other setting of the method; repeatable")  # fmt: skip
 
 
-def method_options(args: argparse.Namespace) -> dict[str, int]:
+def method_options(args: argparse.Namespace) -> dict[str, int | str]:
     """The settings that have options of their own, and were given."""
-    options = {key: getattr(args, key) for key in ("seed", "window", "steps")}
+    options = {key: getattr(args, key) for key in ("seed", "backbone", "window", "steps")}
     return {key: value for key, value in options.items() if value is not None}
 
 
@@ -80,7 +85,7 @@ def _add_demo(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--textures", type=Path, metavar="DIR", help="default: six generated textures")
     add("--out", type=Path, default=Path("jaxtex-demo"), metavar="DIR", help="default: %(default)s")
-    _add_method(command)
+    _add_method(command, DEMO_BACKBONE)
 
 
 def _add_train(command: argparse.ArgumentParser) -> None:
@@ -96,7 +101,7 @@ def _add_train(command: argparse.ArgumentParser) -> None:
     add("--name", type=_name, action="append", default=[], metavar="ID=NAME", help="repeatable")
     add("--names", type=Path, metavar="FILE", help="a class name on each line, from id 0")
     _add_area(command)
-    _add_method(command)
+    _add_method(command, "dinov2")
 
 
 def _add_segment(command: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxtex.cli.arguments import method_options, parser
+from jaxtex.cli.arguments import DEMO_BACKBONE, method_options, parser
 from jaxtex.cli.console import say
 from jaxtex.cli.train import train
 from jaxtex.data.mosaics import voronoi_mosaics
@@ -19,6 +19,7 @@ from jaxtex.io.images import read_image
 from jaxtex.io.outputs import is_result, write_labels, write_png_or_tiff
 from jaxtex.metrics import accuracy
 from jaxtex.model.intensities import IntensityRange, as_image
+from jaxtex.model.registry import setting_types
 from jaxtex.plots.figures import comparison
 
 _HEIGHT, _WIDTH = 256, 512
@@ -37,8 +38,7 @@ def run(args: argparse.Namespace) -> int:
         for number, image in enumerate(images, 1):
             write_png_or_tiff(out / "samples" / name / str(number), image[: len(image) // 2])
     training = ["train", f"--textures={out / 'samples'}", f"--out={out / 'demo.npz'}"]
-    training += [f"--{k}={v}" for k, v in {"method": args.method, **method_options(args)}.items()]
-    training += [f"--set={key}={value!r}" for key, value in args.set]
+    training += _method_arguments(args)
     model = train(parser().parse_args(training))
 
     unseen = [_bottom_half(images[0], model.intensities) for images in textures.values()]
@@ -59,6 +59,15 @@ def run(args: argparse.Namespace) -> int:
     ):
         say(f"  jaxtex {shlex.join(map(str, command))}")
     return 0
+
+
+def _method_arguments(args: argparse.Namespace) -> list[str]:
+    """The arguments that make `train` use the demo's method and settings."""
+    options = {"method": args.method, **method_options(args)}
+    if "backbone" in setting_types(args.method) and "backbone" not in dict(args.set):
+        options.setdefault("backbone", DEMO_BACKBONE)
+    named = [f"--{key}={value}" for key, value in options.items()]
+    return named + [f"--set={key}={value!r}" for key, value in args.set]
 
 
 def _read(folder: Path, out: Path) -> dict[str, list[np.ndarray]]:

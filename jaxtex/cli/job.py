@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxtex.cli.area_table import pixel_counts
 from jaxtex.cli.console import tile_bar
+from jaxtex.cli.doubts import NovelPixels, doubts
 from jaxtex.cli.selection import Selection
 from jaxtex.core.ids import id_text, label_type
 from jaxtex.core.sources import Region
@@ -16,6 +17,7 @@ from jaxtex.errors import naming
 from jaxtex.io import outputs
 from jaxtex.io.contents import Resolution
 from jaxtex.io.images import read_with_resolution
+from jaxtex.model.inference import Pieces
 from jaxtex.model.model import Model, uncertainty
 from jaxtex.plots.display import overlay
 
@@ -28,6 +30,20 @@ class Input(NamedTuple):
     resolution: Resolution | None
     box: Region
     inside: np.ndarray | None
+
+
+class Findings(NamedTuple):
+    """What segmenting an image found, in the selected pixels.
+
+    Attributes:
+      counts: the pixels of each (id, class name).
+      novel: the share of the pixels that are novel, if the model can tell.
+      doubts: the reasons to distrust the labels.
+    """
+
+    counts: dict[tuple[str, str], int]
+    novel: float | None
+    doubts: list[str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,8 +59,8 @@ class Job:
         image, resolution = read_with_resolution(path)
         return Input(path, image, resolution, *self.selection.locate(path, image.shape))
 
-    def write(self, source: Input, files: dict[str, Path]) -> dict[tuple[str, str], int]:
-        """Segments an image and writes its results. Returns the pixels of each (id, class name).
+    def write(self, source: Input, files: dict[str, Path]) -> Findings:
+        """Segments an image and writes its results.
 
         `files` has a path for "labels" and for each other result that is wanted. The label file is
         written last, so a new one means that the image's other results are complete.
@@ -55,11 +71,17 @@ class Job:
         outside = 0xFFFFFF if outside and colour_ids and 0xFFFFFF not in ids else outside
         dtype = label_type([*ids, outside], colour_ids=colour_ids)
         labels = np.full(source.image.shape[:2], outside, dtype)
+        pixels, novel = source.image[source.box], None
+        if self.model.novelty_known:
+            novel = NovelPixels(pixels.shape[:2], source.inside)
         with naming(source.path):
             if files.keys() & {"probabilities", "uncertainty"}:
-                self._label_from_probabilities(source, files, labels[source.box])
+                tiles = self.model.probability_tiles(
+                    pixels, self.classes, self.memory, novelty=novel
+                )
+                self._label_from_probabilities(source, tiles, files, labels[source.box])
             else:
-                tiles = self.model.label_tiles(source.image[source.box], self.classes, self.memory)
+                tiles = self.model.label_tiles(pixels, self.classes, self.memory, novelty=novel)
                 for region, tile in tile_bar(tiles, labels[source.box].size, source.path.name):
                     labels[source.box][region] = tile
         if source.inside is not None:
@@ -72,16 +94,17 @@ class Job:
         )
         counts = pixel_counts(labels)
         classes = zip(ids, self.model.names, strict=True)
-        return {(id_text(id_, colour_ids), name): counts.get(id_, 0) for id_, name in classes}
+        areas = {(id_text(id_, colour_ids), name): counts.get(id_, 0) for id_, name in classes}
+        share = novel.share if novel else None
+        return Findings(areas, share, list(doubts(self.model, source.resolution, share)))
 
     def _label_from_probabilities(
-        self, source: Input, files: dict[str, Path], labels: np.ndarray
+        self, source: Input, tiles: Pieces, files: dict[str, Path], labels: np.ndarray
     ) -> None:
         """Fills the labels of the box, and writes the probabilities and the uncertainty."""
         shape, ids = source.image.shape[:2], np.array(self.model.ids, labels.dtype)
         uncertainties = np.zeros(shape, np.uint8)
         top, left = (side.start for side in source.box)
-        tiles = self.model.probability_tiles(source.image[source.box], self.classes, self.memory)
         with contextlib.ExitStack() as stack:
             write = None
             if path := files.get("probabilities"):

@@ -21,6 +21,7 @@ from jaxtex.cli.selection import Selection
 from jaxtex.core.ids import label_type
 from jaxtex.core.segmenter import DEFAULT_MEMORY
 from jaxtex.errors import InputError, naming
+from jaxtex.features.backbones import MissingWeightsError
 from jaxtex.io import outputs
 from jaxtex.io.folders import list_images
 from jaxtex.model.model import Model, load
@@ -51,14 +52,19 @@ def run(args: argparse.Namespace) -> int:
         ):
             files = {kind: args.out / (stems[path] + end) for kind, end in endings.items()}
             try:
-                table.put(path, files["labels"].name, job.write(reading.result(), files))
+                found = job.write(reading.result(), files)
             except USER_ERRORS as error:
                 if isinstance(error, OSError) and error.errno in _DISK_FULL:
                     raise
+                if isinstance(error.__cause__, MissingWeightsError):  # Every image would fail.
+                    raise error.__cause__ from None
                 failed += 1
                 complain(error if not isinstance(error, MemoryError) else _too_large(path))
             else:
+                table.put(path, files["labels"].name, found.counts, found.novel)
                 say(files["labels"])
+                for doubt in found.doubts:
+                    note(f"{path}: {doubt}")
     except BaseException:
         with contextlib.suppress(OSError):  # The first error is the one to report.
             table.save()

@@ -18,9 +18,11 @@ from jaxtex.cli.info import describe
 from jaxtex.cli.selection import Selection
 from jaxtex.core.ids import id_text, label_type
 from jaxtex.errors import InputError
+from jaxtex.io.contents import Resolution
 from jaxtex.io.folders import IMAGE_SUFFIXES, list_images, pair_paths, texture_files
-from jaxtex.io.images import read_image
+from jaxtex.io.images import read_with_resolution
 from jaxtex.io.labels import Mask, distinct_ids, read_mask, with_common_ids
+from jaxtex.model import pixel_sizes
 from jaxtex.model.fitting import fit, fit_textures
 from jaxtex.model.model import Model
 from jaxtex.model.registry import checked_settings
@@ -74,11 +76,18 @@ def _settings(args: argparse.Namespace) -> dict[str, Any]:
 
 def _from_textures(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
     settings, files, selection = _settings(args), texture_files(args.textures), Selection(args.crop)
-    textures = collections.defaultdict(list)
+    textures, resolutions = collections.defaultdict(list), {}
     for name, file in file_bar([(key, f) for key in files for f in files[key]], "reading"):
-        image = read_image(file)
+        image, resolutions[file] = read_with_resolution(file)
         textures[name].append(image[selection.locate(file, image.shape)[0]])
-    model = fit_textures(textures, args.method, sources=files, progress=bars, **settings)
+    model = fit_textures(
+        textures,
+        args.method,
+        pixel_size=_pixel_size(resolutions),
+        sources=files,
+        progress=bars,
+        **settings,
+    )
     counts = [sum(s.shape[0] * s.shape[1] for s in textures[name]) for name in model.names]
     return model, dict(zip(model.ids, counts, strict=True))
 
@@ -86,10 +95,10 @@ def _from_textures(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
 def _from_labels(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
     settings, names, pairs = _settings(args), _names(args), _pairs(args)
     selection, sparse = Selection(args.crop, args.region), bool(args.scribbles)
-    examples = [
-        selection.cut(image, read_image(image), mask, read_mask(mask, scribbles=sparse))
-        for image, mask in file_bar(pairs.items(), "reading")
-    ]
+    examples, resolutions = [], {}
+    for file, mask in file_bar(pairs.items(), "reading"):
+        image, resolutions[file] = read_with_resolution(file)
+        examples.append(selection.cut(file, image, mask, read_mask(mask, scribbles=sparse)))
     images = [image for image, _ in examples]
     masks = with_common_ids([mask for _, mask in examples])
     colour_ids = masks[0].colour_ids
@@ -112,11 +121,22 @@ def _from_labels(args: argparse.Namespace) -> tuple[Model, dict[int, int]]:
         args.method,
         names=names,
         colour_ids=colour_ids,
+        pixel_size=_pixel_size(resolutions),
         sources=[f"{image} with {mask}" for image, mask in pairs.items()],
         progress=bars,
         **settings,
     )
     return model, counts
+
+
+def _pixel_size(resolutions: dict[Path, Resolution | None]) -> float | None:
+    """The pixel size of the files that give one. If they disagree, there is none, and a note."""
+    sizes = sorted((r.micrometres, file) for file, r in resolutions.items() if r and r.micrometres)
+    common = pixel_sizes.common([size for size, _ in sizes])
+    if sizes and common is None:
+        least, most = (f"{pixel_sizes.as_text(n)} in {file}" for n, file in (sizes[0], sizes[-1]))
+        note(f"the pixel size ranges from {least} to {most}, so `segment` will not check it")
+    return common
 
 
 def _pairs(args: argparse.Namespace) -> dict[Path, Path]:

@@ -9,7 +9,7 @@ import abc
 import dataclasses
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import jax
 import jax.numpy as jnp
@@ -61,11 +61,13 @@ class Request:
       allowed: for each class, whether it may be chosen. A single value stands for all classes.
       probabilities: whether costs are wanted. If not, only `tile_labels` is called.
       memory: the bytes of working memory that the tiles in progress may take together.
+      novelty: whether `tile_novelty` is called as well, for a method that has it.
     """
 
     allowed: Any = True
     probabilities: bool = dataclasses.field(default=False, metadata={"static": True})
     memory: Any = float(DEFAULT_MEMORY)
+    novelty: bool = dataclasses.field(default=False, metadata={"static": True})
 
     def allowed_among(self, classes: int) -> Bool[Array, " K"]:
         """`allowed` as one value for each class, given the number of classes."""
@@ -74,6 +76,44 @@ class Request:
     def restrict(self, costs: Float[Array, "*B K"]) -> Float[Array, "*B K"]:
         """Gives an infinite cost to the classes that are not allowed."""
         return jnp.where(jnp.broadcast_to(self.allowed, costs.shape), costs, jnp.inf)
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimate:
+    """The accuracy that a fit measured on labels that it held out.
+
+    Attributes:
+      accuracy: for each class, the share of its held-out pixels that were labelled right, or None
+        if there were too few to tell.
+      basis: what it was measured on, for people to read, such as "4 held-out images".
+    """
+
+    accuracy: tuple[float | None, ...]
+    basis: str
+
+
+@runtime_checkable
+class Validated(Protocol):
+    """A segmenter whose fit may have estimated its accuracy."""
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """The estimate, or None if no labels could be held out."""
+
+
+@runtime_checkable
+class NoveltyAware(Protocol):
+    """A segmenter that may be able to tell how unlike its training images a pixel is."""
+
+    @property
+    def novelty_known(self) -> bool:
+        """Whether this fit recorded what `tile_novelty` needs."""
+
+    def tile_novelty(self, inputs: Any) -> Float[Array, "H W"]:
+        """Each pixel's novelty, where over 1 is unlike anything in training.
+
+        It must work under `jit`. The tile was prepared for a request whose `novelty` is true.
+        """
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,10 +1,30 @@
 """What an image file holds, before it is read as a picture or as a mask."""
 
 import dataclasses
+import math
+import re
 from typing import NamedTuple
 
 import numpy as np
 from tifffile import RESUNIT
+
+# The length of each unit in micrometres. The inch is absent, since it marks a print resolution.
+_UNIT_CODES = {RESUNIT.CENTIMETER: 1e4, RESUNIT.MILLIMETER: 1e3, RESUNIT.MICROMETER: 1.0}
+_UNIT_NAMES = {
+    name: length
+    for length, names in {
+        1e-6: ("pm", "picometer"),
+        1e-4: ("\N{LATIN SMALL LETTER A WITH RING ABOVE}", "angstrom"),
+        1e-3: ("nm", "nanometer"),
+        1.0: ("um", "\N{GREEK SMALL LETTER MU}m", "micron", "micrometer"),
+        1e3: ("mm", "millimeter"),
+        1e4: ("cm", "centimeter"),
+        1e6: ("m", "meter"),
+        1e9: ("km", "kilometer"),
+    }.items()
+    for name in names
+}
+_USUAL_DPI = 72, 96, 150, 300, 600  # Some programs write these in pixels per centimetre.
 
 
 class Resolution(NamedTuple):
@@ -21,6 +41,24 @@ class Resolution(NamedTuple):
     down: float
     unit: int = RESUNIT.NONE
     name: str | None = None
+
+    @property
+    def micrometres(self) -> float | None:
+        """The side of a square of a pixel's area, or None if the file gives no real length."""
+        per_unit = math.sqrt(self.across * self.down)
+        if self.name:
+            length = _UNIT_NAMES.get(_plain_unit(self.name))
+        elif self.unit == RESUNIT.CENTIMETER and round(2.54 * per_unit, 1) in _USUAL_DPI:
+            length = None
+        else:
+            length = _UNIT_CODES.get(RESUNIT(self.unit))
+        return length and length / per_unit
+
+
+def _plain_unit(name: str) -> str:
+    """A unit's name in lower case, in the singular, and with ImageJ's escapes spelled out."""
+    name = re.sub(r"\\u([0-9A-Fa-f]{4})", lambda match: chr(int(match[1], 16)), name)
+    return name.strip().casefold().removesuffix("s").replace("metre", "meter")
 
 
 @dataclasses.dataclass(frozen=True)

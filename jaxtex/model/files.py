@@ -14,7 +14,7 @@ from jaxtex.errors import InputError
 from jaxtex.io.atomic import replacing
 
 FORMAT = "jaxtex-model"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**30
 
 # What reading a truncated or foreign file can raise.

@@ -10,6 +10,7 @@ from jaxtex.core.ids import UNLABELLED, id_text
 from jaxtex.core.segmenter import Examples, Segmenter
 from jaxtex.errors import InputError, naming
 from jaxtex.limits import row_chunks
+from jaxtex.model import pixel_sizes
 from jaxtex.model.intensities import IntensityRange, as_image
 from jaxtex.model.model import Model
 from jaxtex.model.registry import DEFAULT_METHOD, checked_settings, segmenter_class
@@ -21,6 +22,7 @@ def fit_textures(
     method: str = DEFAULT_METHOD,
     *,
     axes: str | None = None,
+    pixel_size: float | None = None,
     sources: Mapping[str, Sequence[object]] | None = None,
     progress: Progress = silent,
     **settings: Any,
@@ -31,6 +33,8 @@ def fit_textures(
       textures: a list of images, or one image, for each class name.
       method: one of `jaxtex.METHODS`.
       axes: the order of each image's axes, such as "CYX". The default is "YX" or "YXC".
+      pixel_size: the side of a pixel in micrometres. The model keeps it, and `jaxtex segment` names
+        the images whose own differs.
       sources: what to call each image in error messages.
       progress: wraps long loops; pass `jaxtex.progress.bars` to see them.
       **settings: the method's own, and `seed`.
@@ -41,7 +45,7 @@ def fit_textures(
     Raises:
       InputError: if an image, a label or a setting cannot be used, or there is only one class.
     """
-    names = sorted(textures)
+    names, pixel_size = sorted(textures), pixel_sizes.checked(pixel_size)
     _check_class_count(len(names))
     images, indices = [], []
     descriptions: list[object] = []
@@ -65,7 +69,7 @@ def fit_textures(
     examples = Examples(pixels, labels, len(names), samples=True)
     ids = tuple(range(1, len(names) + 1))
     segmenter = _fit(method, settings, progress, examples)
-    return Model(method, segmenter, ids, tuple(map(str, names)), intensities)
+    return Model(method, segmenter, ids, tuple(map(str, names)), intensities, pixel_size=pixel_size)
 
 
 def fit(
@@ -77,6 +81,7 @@ def fit(
     names: Mapping[int, str] | None = None,
     colour_ids: bool = False,
     axes: str | None = None,
+    pixel_size: float | None = None,
     sources: Sequence[object] | None = None,
     progress: Progress = silent,
     **settings: Any,
@@ -92,6 +97,8 @@ def fit(
       colour_ids: whether the ids are colours, as `read_labels` gives them for an RGB mask. Figures
         and the commands' label files then show each class in its own colour.
       axes: the order of each image's axes, such as "CYX". The default is "YX" or "YXC".
+      pixel_size: the side of a pixel in micrometres. The model keeps it, and `jaxtex segment` names
+        the images whose own differs.
       sources: what to call each image in error messages.
       progress: wraps long loops; pass `jaxtex.progress.bars` to see them.
       **settings: the method's own, and `seed`.
@@ -102,6 +109,7 @@ def fit(
     Raises:
       InputError: if an image, a label or a setting cannot be used, or there is only one class.
     """
+    pixel_size = pixel_sizes.checked(pixel_size)
     stacked = not isinstance(masks, Sequence) and np.ndim(masks) == 3
     images, masks = _as_list(images, stacked), _as_list(masks, stacked)
     ignore = None if ignore is None else int(ignore)
@@ -120,7 +128,7 @@ def fit(
     examples = Examples(pixels, [_class_indices(mask, ids, ignore) for mask in masks], len(ids))
     class_names = tuple((names or {}).get(id_) or id_text(id_, colour_ids) for id_ in ids)
     segmenter = _fit(method, settings, progress, examples)
-    return Model(method, segmenter, ids, class_names, intensities, colour_ids)
+    return Model(method, segmenter, ids, class_names, intensities, colour_ids, pixel_size)
 
 
 def _fit(

@@ -2,49 +2,38 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
-from jaxtex.backend import in_parallel
 from jaxtex.core import plugins
 from jaxtex.core.ids import id_text, label_type
-from jaxtex.core.segmenter import DEFAULT_MEMORY, Request, Segmenter
-from jaxtex.core.sources import ImageView, Region, Sink
-from jaxtex.core.tiling import Tile
+from jaxtex.core.segmenter import (
+    DEFAULT_MEMORY,
+    Estimate,
+    NoveltyAware,
+    Request,
+    Segmenter,
+    Validated,
+)
+from jaxtex.core.sources import ImageView, Sink
 from jaxtex.errors import InputError, naming
-from jaxtex.model import files
+from jaxtex.features.groups import FeatureGroup
+from jaxtex.model import files, pixel_sizes
 from jaxtex.model.html_summary import html_summary
+from jaxtex.model.inference import Pieces, checked_sink, collect, tile_results
 from jaxtex.model.intensities import IntensityRange, as_image
+from jaxtex.model.migrations import upgraded
 from jaxtex.model.registry import segmenter_class
 from jaxtex.plots.colours import class_colours
 
 Classes = Iterable[int | str] | int | str | None
-Pieces = Iterator[tuple[Region, np.ndarray]]
+OwnFeatures = Mapping[str, FeatureGroup] | Iterable[FeatureGroup] | FeatureGroup
 
-
-@runtime_checkable
-class Validated(Protocol):
-    """A segmenter whose fit measured each class's accuracy on held-out labels."""
-
-    def estimated_accuracy(self) -> Sequence[float]: ...
-
-
-@jax.jit
-def _tile_result(segmenter: Segmenter, inputs: Any, request: Request) -> Array:
-    """A tile's probabilities if they are asked for, and otherwise its class indices."""
-    if not request.probabilities:
-        return segmenter.tile_labels(inputs, request).astype(jnp.uint8)
-    costs = request.restrict(segmenter.tile_costs(inputs, request))
-    shares = jax.nn.softmax(-costs)
-    # Rounding can give another class the same probability as the cheapest one. Raising the
-    # cheapest to the next float keeps the argmax equal to the label.
-    cheapest = jax.nn.one_hot(costs.argmin(-1), costs.shape[-1], dtype=bool)
-    return jnp.where(cheapest, jnp.minimum(jnp.nextafter(shares, 2.0), 1.0), shares)
+ACCURACY = "estimated accuracy"
+"""The heading of the classes' accuracies, in `Model.summary` and in tables."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -58,6 +47,7 @@ class Model:
       names: the name of each class.
       intensities: the type, channels and range of the training images.
       colour_ids: whether the ids are colours, 0xRRGGBB.
+      pixel_size: the side of a training image's pixel in micrometres, if that is known.
     """
 
     method: str
@@ -66,6 +56,7 @@ class Model:
     names: tuple[str, ...]
     intensities: IntensityRange
     colour_ids: bool = False
+    pixel_size: float | None = None
 
     def segment(
         self,
@@ -75,6 +66,7 @@ class Model:
         *,
         axes: str | None = None,
         out: Sink | None = None,
+        novelty: Sink | None = None,
     ) -> Any:
         """The id of each pixel's class.
 
@@ -85,18 +77,20 @@ class Model:
             but for a few labels of af-plus.
           axes: the order of the image's axes, such as "CYX". The default is "YX" or "YXC".
           out: an (H, W) array to write to, such as a memory map.
+          novelty: an (H, W) array of floats, which gets the result of `Model.novelty` in the same
+            pass over the image.
 
         Returns:
           The (H, W) ids, in `out` if that is given.
 
         Raises:
           InputError: if the image is unlike the training images in its channels or units, or
-            `classes` names one that the model lacks, or `axes` or `out` does not match the image.
+            `classes` names one that the model lacks, or `axes`, `out` or `novelty` does not match
+            the image, or `novelty` is given to a model that cannot tell it.
         """
         view = self._conform(image, axes)
-        _check_sink_holds(out, self.ids)
-        pieces = self._labels(view, self._request(classes, memory))
-        return _collect(pieces, view.shape[:2], label_type(self.ids), out)
+        out = checked_sink(out, view.shape[:2], label_type(self.ids), self.ids)
+        return collect(self._as_ids(self._pieces(view, classes, memory, novelty)), out)
 
     def probabilities(
         self,
@@ -106,6 +100,7 @@ class Model:
         *,
         axes: str | None = None,
         out: Sink | None = None,
+        novelty: Sink | None = None,
     ) -> Any:
         """The probability of each class at each pixel.
 
@@ -115,6 +110,7 @@ class Model:
           memory: as in `segment`.
           axes: as in `segment`.
           out: an (H, W, K) array of floats to write to, such as a memory map.
+          novelty: as in `segment`.
 
         Returns:
           (H, W, K) float32 from 0 to 1, in the order of `ids`, in `out` if that is given. The
@@ -124,9 +120,41 @@ class Model:
           InputError: as in `segment`.
         """
         view = self._conform(image, axes)
-        _check_sink_holds(out, [0.5])
-        pieces = self._tile_results(view, self._request(classes, memory, probabilities=True))
-        return _collect(pieces, (*view.shape[:2], len(self.ids)), np.float32, out)
+        out = checked_sink(out, (*view.shape[:2], len(self.ids)), np.float32)
+        return collect(self._pieces(view, classes, memory, novelty, probabilities=True), out)
+
+    def novelty(
+        self,
+        image: Any,
+        memory: int = DEFAULT_MEMORY,
+        *,
+        axes: str | None = None,
+        out: Sink | None = None,
+    ) -> Any:
+        """How unlike the training images each pixel's surroundings are.
+
+        Args:
+          image: as in `segment`.
+          memory: as in `segment`.
+          axes: as in `segment`.
+          out: an (H, W) array of floats to write to, such as a memory map.
+
+        Returns:
+          (H, W) float32, in `out` if that is given. Over 1 is unlike anything in training.
+
+        Raises:
+          InputError: as in `segment`, and if `novelty_known` is false.
+        """
+        view = self._conform(image, axes)
+        out = checked_sink(out, view.shape[:2], np.float32)
+        for _ in self._pieces(view, None, memory, out):
+            pass
+        return out
+
+    @property
+    def novelty_known(self) -> bool:
+        """Whether the model can tell novelty."""
+        return isinstance(self.segmenter, NoveltyAware) and self.segmenter.novelty_known
 
     def label_tiles(
         self,
@@ -135,6 +163,7 @@ class Model:
         memory: int = DEFAULT_MEMORY,
         *,
         axes: str | None = None,
+        novelty: Sink | None = None,
     ) -> Pieces:
         """The result of `segment` piece by piece, for an image whose labels are too large to hold.
 
@@ -143,6 +172,7 @@ class Model:
           classes: as in `segment`.
           memory: as in `segment`.
           axes: as in `segment`.
+          novelty: as in `segment`. Each piece's part is written before the piece is yielded.
 
         Returns:
           An iterator of `((rows, columns), ids)`: two slices, and the (h, w) ids there. The pieces
@@ -151,7 +181,7 @@ class Model:
         Raises:
           InputError: as in `segment`.
         """
-        return self._labels(self._conform(image, axes), self._request(classes, memory))
+        return self._as_ids(self._pieces(self._conform(image, axes), classes, memory, novelty))
 
     def probability_tiles(
         self,
@@ -160,6 +190,7 @@ class Model:
         memory: int = DEFAULT_MEMORY,
         *,
         axes: str | None = None,
+        novelty: Sink | None = None,
     ) -> Pieces:
         """The result of `probabilities` piece by piece.
 
@@ -168,6 +199,7 @@ class Model:
           classes: as in `segment`.
           memory: as in `segment`.
           axes: as in `segment`.
+          novelty: as in `segment`. Each piece's part is written before the piece is yielded.
 
         Returns:
           An iterator of `((rows, columns), values)`: two slices, and the (h, w, K) probabilities
@@ -176,8 +208,8 @@ class Model:
         Raises:
           InputError: as in `segment`.
         """
-        request = self._request(classes, memory, probabilities=True)
-        return self._tile_results(self._conform(image, axes), request)
+        view = self._conform(image, axes)
+        return self._pieces(view, classes, memory, novelty, probabilities=True)
 
     def allowed(self, classes: Classes) -> np.ndarray:
         """Turns ids or names into the mask that `segmenter.labels` and `segmenter.costs` take.
@@ -210,26 +242,46 @@ class Model:
         """Each class's accuracy on training labels that the fit held out.
 
         Returns:
-          A share from 0 to 1 for each id, or None if the method does not measure it.
+          A share from 0 to 1 for each id that had enough held-out pixels. None if no id had, or
+            the method does not measure it. `summary` says what it was measured on.
         """
-        if not isinstance(self.segmenter, Validated):
+        if (estimate := self._estimate) is None:
             return None
-        return dict(zip(self.ids, self.segmenter.estimated_accuracy(), strict=True))
+        shares = zip(self.ids, estimate.accuracy, strict=True)
+        return {id_: share for id_, share in shares if share is not None} or None
+
+    @property
+    def accuracy_texts(self) -> list[str]:
+        """Each class's estimated accuracy, as "95.0%" or "-". Empty if there is no estimate."""
+        shares = self._estimate.accuracy if self._estimate else ()
+        return ["-" if share is None else f"{share:.1%}" for share in shares]
+
+    @property
+    def _estimate(self) -> Estimate | None:
+        return self.segmenter.estimate if isinstance(self.segmenter, Validated) else None
 
     def summary(self) -> dict[str, str]:
         """What the model is and what its fit chose, for people to read.
 
         Returns:
           A line of text under each of "method", "images", "classes" and the method's own headings.
+            Where they are known, there are also "pixel size", "estimated accuracy" and
+            "accuracy measured on".
         """
         known = self.intensities
         channels = {1: "grey", 3: "colour"}.get(known.channels, f"{known.channels} channels")
-        return {
+        lines = {
             "method": self.method,
             "images": f"{channels}, {known.dtype}, {known.low:g} to {known.high:g}",
+            **({"pixel size": pixel_sizes.as_text(self.pixel_size)} if self.pixel_size else {}),
             "classes": ", ".join(self._class_titles()),
             **self.segmenter.summary(),
         }
+        if estimate := self._estimate:
+            shares = zip(self.names, self.accuracy_texts, strict=True)
+            lines[ACCURACY] = ", ".join(f"{name}: {share}" for name, share in shares)
+            lines["accuracy measured on"] = estimate.basis
+        return lines
 
     def __repr__(self) -> str:
         lines = (f"  {key}: {value}" for key, value in self.summary().items())
@@ -237,8 +289,8 @@ class Model:
 
     def _repr_html_(self) -> str:
         colours = class_colours(self.ids, colour_ids=self.colour_ids)
-        accuracy = list((self.estimated_accuracy() or {}).values())
-        return html_summary(self.summary(), self._class_titles(), colours, accuracy)
+        lines = {key: value for key, value in self.summary().items() if key != ACCURACY}
+        return html_summary(lines, self._class_titles(), colours, self.accuracy_texts)
 
     def _class_titles(self) -> list[str]:
         return [
@@ -256,7 +308,7 @@ class Model:
           OSError: if it cannot be written.
         """
         values, arrays = self.segmenter.state()
-        metadata = {
+        metadata: dict[str, Any] = {
             "method": self.method,
             "ids": self.ids,
             "names": self.names,
@@ -264,68 +316,66 @@ class Model:
             "scale": dataclasses.asdict(self.intensities),
             "state": values,
         }
+        if self.pixel_size is not None:
+            metadata["pixel_size"] = self.pixel_size
         files.write(path, metadata, arrays)
 
     def _conform(self, image: Any, axes: str | None) -> ImageView:
         return self.intensities.conform(as_image(image, axes, self.intensities.channels))
 
-    def _request(self, classes: Classes, memory: int, *, probabilities: bool = False) -> Request:
+    def _pieces(
+        self,
+        image: ImageView,
+        classes: Classes,
+        memory: int,
+        novelty: Sink | None,
+        *,
+        probabilities: bool = False,
+    ) -> Pieces:
+        """Checks what is asked at once, and leaves the work to the iterator that it returns."""
         if memory <= 0:
             raise InputError(f"`memory` is a number of bytes above 0, not {memory}")
-        return Request(self.allowed(classes), probabilities, float(memory))
+        if novelty is not None:
+            if not self.novelty_known:
+                raise InputError(
+                    f"this {self.method} model cannot tell novelty; train a new one with af-plus"
+                )
+            checked_sink(novelty, image.shape[:2], np.float32, name="novelty")
+        request = Request(self.allowed(classes), probabilities, float(memory), novelty is not None)
+        return tile_results(self.segmenter, image, request, novelty)
 
-    def _labels(self, image: ImageView, request: Request) -> Pieces:
+    def _as_ids(self, pieces: Pieces) -> Pieces:
         ids = np.array(self.ids, label_type(self.ids))
-        return (
-            (region, ids.take(indices)) for region, indices in self._tile_results(image, request)
-        )
-
-    def _tile_results(self, image: ImageView, request: Request) -> Pieces:
-        def compute(tile: Tile) -> tuple[Region, np.ndarray]:
-            return tile.region, np.asarray(_tile_result(self.segmenter, tile.inputs, request))[
-                tile.keep
-            ]
-
-        return in_parallel(compute, self.segmenter.tiles(image, request))
+        return ((region, ids.take(indices)) for region, indices in pieces)
 
 
-def _check_sink_holds(out: Sink | None, values: Sequence[float]) -> None:
-    """Refuses a sink whose type would silently wrap or round one of these values."""
-    if isinstance(dtype := getattr(out, "dtype", None), np.dtype):
-        for value, stored in zip(values, np.array(values).astype(dtype).tolist(), strict=True):
-            if stored != value:
-                raise InputError(f"`out` is {dtype}, which cannot hold {value}")
-
-
-def _collect(pieces: Pieces, shape: tuple[int, ...], dtype: type, out: Sink | None) -> Any:
-    """Writes pieces into `out`, or into a new array."""
-    sink: Sink = np.empty(shape, dtype) if out is None else out
-    if tuple(sink.shape) != shape:
-        raise InputError(f"`out` has the shape {sink.shape}, but the result has {shape}")
-    for region, values in pieces:
-        sink[region] = values
-    return sink
-
-
-def load(path: str | os.PathLike, code_maps: Mapping[str, Callable] | None = None) -> Model:
+def load(
+    path: str | os.PathLike,
+    code_maps: Mapping[str, Callable] | None = None,
+    *,
+    features: OwnFeatures | None = None,
+) -> Model:
     """Reads a model that `Model.save` wrote.
 
     Args:
       path: the file.
       code_maps: the functions of the user's own code maps, by name, unless a package that offers
         them is installed. Files hold no code.
+      features: likewise, the user's own `FeatureGroup`s, as a list or by name.
 
     Returns:
       The model.
 
     Raises:
-      InputError: if the file is not a model, is from a later jaxtex, or needs a method or a
-        code map that is not installed.
+      InputError: if the file is not a model, is from a later jaxtex, or needs a method, a code
+        map or a feature group that is neither given nor installed.
       OSError: if it cannot be read.
     """
-    with naming(path), plugins.providing(code_maps=code_maps or {}):
+    groups = _by_name(features or ())
+    with naming(path), plugins.providing(code_maps=code_maps or {}, features=groups):
         metadata, arrays = files.read(path)
         try:
+            metadata, arrays = upgraded(metadata, arrays)
             method = metadata["method"]
             return Model(
                 method,
@@ -334,9 +384,21 @@ def load(path: str | os.PathLike, code_maps: Mapping[str, Callable] | None = Non
                 tuple(metadata["names"]),
                 IntensityRange(**metadata["scale"]),
                 metadata["colour_ids"],
+                pixel_sizes.checked(metadata.get("pixel_size")),
             )
         except (KeyError, TypeError) as error:
             raise InputError(f"the model file is damaged ({error!r})") from error
+
+
+def _by_name(features: Any) -> dict[str, FeatureGroup]:
+    if isinstance(features, Mapping):
+        named = dict(features)
+    else:
+        groups = features if isinstance(features, Iterable) else [features]
+        named = {getattr(group, "name", ""): group for group in groups}
+    if not all(isinstance(group, FeatureGroup) for group in named.values()):
+        raise InputError("`features` must hold `jaxtex.FeatureGroup`s, in a list or by name")
+    return named
 
 
 def uncertainty(probabilities: Float[np.ndarray, "H W K"]) -> Float[np.ndarray, "H W"]:

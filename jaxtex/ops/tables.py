@@ -12,7 +12,7 @@ from jaxtex.ops.fusion import total
 _LARGEST = 2**31 - 1
 
 
-def fixed_point_unit(largest_cost: ArrayLike, window: int | Array) -> Float[Array, ""]:
+def fixed_point_unit(largest_cost: ArrayLike, window: int) -> Float[Array, ""]:
     """The cost that the integer 1 stands for, chosen so that any window's sum fits in int32."""
     return jnp.maximum(largest_cost, 1e-6) * window**2 / (0.98 * _LARGEST)
 

@@ -13,7 +13,6 @@ run `window_kernel` instead.
 import functools
 import numbers
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -49,12 +48,11 @@ def pick(array: Array, index: Array, axis: int = 0) -> Array:
 def window_sums(
     row: Row,
     height: int,
-    window: Any,
+    window: int,
     finish: Finish = lambda sums: sums,
     *,
     first: ArrayLike = 0,
     rows: int | None = None,
-    largest: int | None = None,
 ) -> Array:
     """Sums K integers over the window around each pixel, and applies `finish` to the sums.
 
@@ -65,19 +63,18 @@ def window_sums(
       finish: reduces, or converts, the last axis of the sums.
       first: the first row of the result. It may be traced.
       rows: the number of rows in the result; by default, all.
-      largest: a bound on the window, which may then be traced.
 
     Returns:
       (rows, W) followed by whatever axes `finish` leaves.
 
     Raises:
-      InputError: if the window, or `largest`, is even or out of range.
+      InputError: if the window is even or out of range.
     """
-    check_window(largest or window)
-    task = row, height, window // 2, finish, rows or height, jnp.asarray(first, jnp.int32)
+    check_window(window)
+    task = row, height, int(window) // 2, finish, rows or height, jnp.asarray(first, jnp.int32)
     if backend.forms().running_sums:
         return _running_sums(*task)
-    return _shifted_sums(*task, reach=(largest or window) // 2)
+    return _shifted_sums(*task)
 
 
 def _inside(read: Callable[[Array], Array], length: int) -> Callable[[Array], Array]:
@@ -86,7 +83,7 @@ def _inside(read: Callable[[Array], Array], length: int) -> Callable[[Array], Ar
 
 
 def _running_sums(
-    row: Row, height: int, radius: Any, finish: Finish, rows: int, first: Array
+    row: Row, height: int, radius: int, finish: Finish, rows: int, first: Array
 ) -> Array:
     """The CPU's form of `window_sums`."""
     values = jax.eval_shape(row, first)
@@ -109,10 +106,10 @@ def _running_sums(
 
     def across(column_sums: Array) -> Array:
         padded = fusion.materialised(jnp.pad(column_sums[None], [(0, 0), (radius, radius), (0, 0)]))
-        return finish(_slide(padded, radius, radius)[0])
+        return finish(_slide(padded, radius)[0])
 
     above = before(row, height, first, width)
-    if isinstance(radius, int) and jax.eval_shape(finish, values).ndim == 2:
+    if jax.eval_shape(finish, values).ndim == 2:
         # A result that keeps its K values is too large to transpose, so it is written row by row.
         return slide(row, height, across, above, first + jnp.arange(rows))[1]
 
@@ -128,29 +125,24 @@ def _running_sums(
 
 
 def _shifted_sums(
-    row: Row, height: int, radius: Any, finish: Finish, rows: int, first: Array, reach: int
+    row: Row, height: int, radius: int, finish: Finish, rows: int, first: Array
 ) -> Array:
-    """The accelerators' form of `window_sums`. `reach` is at least the radius."""
-    values = jax.vmap(_inside(row, height))(first + jnp.arange(-reach, rows + reach))
-    values = jnp.pad(values, [(0, 0), (reach, reach), (0, 0)])
+    """The accelerators' form of `window_sums`."""
+    values = jax.vmap(_inside(row, height))(first + jnp.arange(-radius, rows + radius))
+    values = jnp.pad(values, [(0, 0), (radius, radius), (0, 0)])
 
     def in_passes(values: Array) -> Array:
-        across = _in_order(_slide(_in_order(values), radius, reach))
-        return finish(_slide(across.swapaxes(0, 1), radius, reach)).swapaxes(0, 1)
+        across = _in_order(_slide(_in_order(values), radius))
+        return finish(_slide(across.swapaxes(0, 1), radius)).swapaxes(0, 1)
 
     def fused(values: Array) -> Array:
         from jaxtex.ops.window_kernel import fused_sums  # Pallas is slow to import.
 
-        return finish(fused_sums(values, 2 * reach + 1))
+        return finish(fused_sums(values, 2 * radius + 1))
 
-    if _is_fixed(radius, reach) and _fits_kernel(values, reach) and not backend.why_no_kernels():
+    if _fits_kernel(values, radius) and not backend.why_no_kernels():
         return lax.platform_dependent(values, cuda=fused, default=in_passes)
     return in_passes(values)
-
-
-def _is_fixed(radius: Any, reach: int) -> bool:
-    """Whether the radius is known while tracing, and equals `reach`."""
-    return not isinstance(radius, jax.Array) and radius == reach
 
 
 def _fits_kernel(values: Array, radius: int) -> bool:
@@ -166,19 +158,18 @@ def _in_order(array: Array) -> Array:
     return fusion.materialised(array.reshape(len(array), -1)).reshape(array.shape)
 
 
-def _slide(padded: Array, radius: Any, reach: int) -> Array:
-    """Window sums along the middle axis of an array that is padded by `reach` at both ends of it.
+def _slide(padded: Array, radius: int) -> Array:
+    """Window sums along the middle axis of an array that is padded by `radius` at both ends of it.
 
     Along that axis, neighbouring threads of a GPU share the values that they read.
     """
-    window, length = 2 * reach + 1, padded.shape[1] - 2 * reach
+    window, length = 2 * radius + 1, padded.shape[1] - 2 * radius
 
     def shifted(array: Array, starts: range, size: int = length) -> list[Array]:
         return [array[:, start : start + size] for start in starts]
 
-    if window <= backend.forms().one_pass or not _is_fixed(radius, reach):
-        terms = enumerate(shifted(padded, range(window)), -reach)
-        return fusion.total(jnp.where(abs(step) <= radius, term, 0) for step, term in terms)
+    if window <= backend.forms().one_pass:
+        return fusion.total(shifted(padded, range(window)))
     # A wide window takes two passes: sum runs of `run` values, and then sum those runs. The length
     # is chosen for the fewest terms. Values left over need another read, which counts as 8 terms.
     run = min(range(2, window), key=lambda n: n + window // n + window % n + 8 * (window % n > 0))

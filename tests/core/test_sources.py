@@ -130,7 +130,7 @@ def test_a_grey_image_may_be_transposed():
 @pytest.mark.parametrize(
     ("shape", "axes", "message"),
     [
-        ((3, 80, 90), None, "90 channels is past the limit"),
+        ((3, 80, 513), None, "513 channels is past the limit"),
         ((3, 80, 90), "YX", "some order of YXC, not YX"),
         ((3, 80, 90), "YYX", "some order of YXC, not YYX"),
         ((80, 90), "CYX", "some order of YX, not CYX"),

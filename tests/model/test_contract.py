@@ -17,6 +17,7 @@ UNSEEN = synthetic_textures(64, seed=1)
 (IMAGE,), (TRUTH,) = quadrant_mosaics(np.stack([UNSEEN[name] for name in TEXTURES]), 1)
 TINTS = np.array([[1, 0.8, 0.8], [0.8, 1, 0.8], [0.8, 0.8, 1], [1, 1, 0.7]])
 QUICK = {
+    "af-plus": {"backbone": None},
     "lbp": {"window": 15},
     "af": {"window": 15, "operators": [jaxtex.Operator(), jaxtex.Operator(lowpass=0.2)]},
     "mdlstm": {"steps": 40, "hidden": 8, "batch": 2, "learning_rate": 0.05},
@@ -33,8 +34,8 @@ FLOORS = {
 }
 
 # How many labels tiling may change. One seam of the test's image has 128 pixels. mdlstm adds in
-# another order, and af-plus's Potts model has no strict reach. The other methods are exact.
-TILING_TOLERANCE = {"mdlstm": 2, "af-plus": 16}
+# another order. The other methods are exact.
+TILING_TOLERANCE = {"mdlstm": 2}
 
 
 def tinted(image, indices):

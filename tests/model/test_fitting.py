@@ -45,7 +45,7 @@ def test_ignored_pixels_are_no_class():
         ([IMAGE], [RIGHT * 0.5], "whole numbers"),
         ([IMAGE, np.where(RIGHT, IMAGE, np.nan)], [RIGHT] * 2, "image 1: .*NaN"),
         ([IMAGE], [np.arange(IMAGE.size).reshape(IMAGE.shape)], "past the limit of 256"),
-        ([np.zeros((3, 64, 128))], [RIGHT], "128 channels"),
+        ([np.zeros((3, 64, 513))], [RIGHT], "513 channels"),
         ([IMAGE[0]], [RIGHT], "an image is"),
     ],
 )

@@ -51,23 +51,18 @@ def test_class_histograms_count_only_labelled_pixels():
 
 
 @pytest.mark.parametrize("forms", [backend.CPU, backend.ACCELERATOR])
-@pytest.mark.parametrize(
-    ("window", "largest", "first", "rows"), [(7, None, 0, 70), (37, None, 33, 20), (7, 11, 33, 20)]
-)
-def test_window_sums_stay_exact_when_a_running_total_wraps(forms, window, largest, first, rows):
+@pytest.mark.parametrize(("window", "first", "rows"), [(7, 0, 70), (37, 33, 20), (7, 33, 20)])
+def test_window_sums_stay_exact_when_a_running_total_wraps(forms, window, first, rows):
     values = np.random.default_rng(0).integers(0, 2**31 // window**2, (70, 90, 2), np.int32)
     padded = np.pad(values, [(window // 2,) * 2] * 2 + [(0, 0)])
     boxes = np.lib.stride_tricks.sliding_window_view(padded, (window, window), (0, 1))
 
     @jax.jit
-    def sums(values, traced):
-        side = traced if largest else window
-        return windows.window_sums(
-            lambda y: values[y], 70, side, first=first, rows=rows, largest=largest
-        )
+    def sums(values):
+        return windows.window_sums(lambda y: values[y], 70, window, first=first, rows=rows)
 
     with backend.forced(forms):
-        np.testing.assert_array_equal(sums(values, window), boxes.sum((-1, -2))[first:][:rows])
+        np.testing.assert_array_equal(sums(values), boxes.sum((-1, -2))[first:][:rows])
 
 
 def test_vmap_equals_a_loop():

@@ -31,10 +31,10 @@ def _hats(codes: Any, knot: Any) -> Array:
 
 
 @jax.jit
-def window_histograms(taps: UInt8[Array, "taps points N"]) -> Float[Array, "points knots N"]:
+def window_histograms(taps: UInt8[Array, "points taps N"]) -> Float[Array, "points knots N"]:
     """Histograms over the knots, from the codes at some pixels of each point's window."""
     knots = jnp.arange(KNOTS, dtype=jnp.float32)[None, :, None]
-    return total(_hats(codes[:, None], knots) for codes in taps) / len(taps)
+    return total(_hats(codes[:, None], knots) for codes in taps.swapaxes(0, 1)) / taps.shape[1]
 
 
 def _to_tables(weights: Float[Array, "knots N folds K"], bias: Array) -> Array:
@@ -89,6 +89,14 @@ def count_tables(
     shares += penalty.min() / classes
     logs = jnp.log(shares / shares.sum(0, keepdims=True))
     return _to_tables(logs, jnp.zeros((weights.shape[1], classes)))
+
+
+@jax.jit
+def logits(
+    tables: Float[Array, "folds N bins K"], histograms: Float[Array, "points knots N"]
+) -> Float[Array, "folds points K"]:
+    """The logits that each set of tables gives to windows with these histograms."""
+    return -_einsum("pjn,fnjk->fpk", histograms, tables[:, :, :: (BINS - 1) // (KNOTS - 1)])
 
 
 def minimise(loss: Callable[[Array], Array], start: Array, iterations: int) -> Array:
