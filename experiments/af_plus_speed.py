@@ -1,64 +1,73 @@
-"""Times af-plus beside the random forest: fitting, segmenting and the scribble loop."""
+"""Times the fit and the segmentation of af-plus with each backbone, beside the peers."""
 
+import dataclasses
 import functools
-from collections.abc import Iterator
 from pathlib import Path
 
-import jax.monitoring
+import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from experiments.benchmarks.contenders import fit
+from experiments.benchmarks import contenders
+from experiments.benchmarks.contenders import Contender
 from experiments.common import report, runner, timing
-from experiments.datasets.tasks import TASKS, Task
+from experiments.datasets.tasks import suite_task
 
-_COMPILED = "/jax/core/compile/backend_compile_duration"
+Times = dict[str, dict[str, float]]  # Each job's `cold` and `warm` seconds, and `recompilations`.
 
-
-def _row(job: str, cold: float, ours: float, theirs: float) -> list[str]:
-    return [job, f"{cold:.1f}", f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.1f}x"]
+_STRIPE = 16  # The first fit sees the scribbles in every other stripe of this many columns.
 
 
-def _texture_rows(config: ConfigDict) -> Iterator[list[str]]:
-    task, models = TASKS["vistex"](config), {}
+def _times(config: ConfigDict, name: str, contender: Contender) -> Times:
+    """The cold fit has half the scribbles. The warm one has all, and should compile nothing."""
+    task, models = suite_task(config.suite, name, "scribbles"), []
+    fewer = [mask * (np.arange(mask.shape[1]) // _STRIPE % 2 == 0) for mask in task.masks]
+    image = task.tests[name].images[0]
+    for axis in (0, 1):
+        image = image.take(range(config.side), axis, mode="wrap")
 
-    def train(contender: str) -> float:
-        return timing.once(lambda: models.update({contender: fit(task, contender, config.seed)}))
+    def fit(masks: list[np.ndarray]) -> None:
+        models.append(contenders.fit(config, dataclasses.replace(task, masks=masks), contender))
 
-    yield _row("fit, VisTex", train("af-plus"), train("af-plus"), train("forest"))
-    image = task.tests["VisTex quadrants"][0][0]
-    ours, theirs = (functools.partial(model.segment, image) for model in models.values())
-    yield _row("segment, 512x512", timing.once(ours), timing.warm(ours), timing.warm(theirs, 2))
+    def segment() -> np.ndarray:
+        return models[-1].segment(image)
 
-
-def _scribble_row(config: ConfigDict) -> list[str]:
-    """The first round has half the scribbles. The timed ones have all, and must not compile."""
-    task = TASKS["food"](config)
-    (image,), (scribbles,) = task.images, task.masks
-    fewer = np.where(np.indices(scribbles.shape)[1] // 64 % 2, scribbles, 0)
-
-    def loop(contender: str, mask: np.ndarray) -> float:
-        stage = Task([image], [mask], 0, False, task.forest_pixels, {})
-        return timing.once(lambda: fit(stage, contender, config.seed).segment(image))
-
-    cold, events = loop("af-plus", fewer), []
-    jax.monitoring.register_event_duration_secs_listener(
-        lambda event, duration_secs, **_: events.append(event)
-    )
-    rounds = [
-        [loop(name, scribbles) for name in ("af-plus", "forest")] for _ in range(config.rounds)
-    ]
-    job = f"scribbles to result, food ({events.count(_COMPILED)} recompilations)"
-    return _row(job, cold, *np.median(rounds, 0))
+    compiles = contender["method"] != "forest"  # The forest is no slower on its first call.
+    cold_fit = {"cold": timing.once(lambda: fit(fewer))} if compiles else {}
+    cold_segment = {"cold": timing.once(segment)} if compiles else {}
+    with timing.Compilations() as refitting:
+        warm_fit = timing.once(lambda: fit(list(task.masks)))
+    with timing.Compilations() as segmenting:
+        if compiles:
+            segment()  # The new fit may have kept other experts, which are compiled here.
+    warm_segment = timing.median_over(segment, config.seconds)
+    return {
+        "fit": cold_fit | {"warm": warm_fit, "recompilations": refitting.count},
+        "segment": cold_segment | {"warm": warm_segment, "recompilations": segmenting.count},
+    }
 
 
 def main(config: ConfigDict, workdir: Path) -> None:
-    rows = [runner.step(workdir / "scribbles.json", lambda: _scribble_row(config))]
-    rows += runner.step(workdir / "textures.json", lambda: list(_texture_rows(config)))
-    report.write_table(
-        workdir / "speed.md", ["job", "cold, s", "warm, s", "forest, s", "ratio"], rows
-    )
+    field, times = contenders.named(config.contenders), {}
+    for title, contender in field.items():
+        jax.clear_caches()  # No contender may use what another compiled.
+        for name in config.tasks:
+            measure = functools.partial(_times, config, name, contender)
+            times[name, title] = runner.step(workdir / name / f"{title}.json", measure)
+    peers = [title for title, contender in field.items() if contenders.is_peer(contender)]
+
+    def row(job: str, name: str, title: str) -> list[object]:
+        ours = times[name, title][job]
+        ratios = (f"{times[name, peer][job]['warm'] / ours['warm']:.1f}x" for peer in peers)
+        seconds = report.number(ours.get("cold")), f"{ours['warm']:.2f}"
+        return [f"{job}, {name}", title, *seconds, *ratios, ours["recompilations"]]
+
+    header = ["job", "contender", "cold, s", "warm, s", *(f"speed over {peer}" for peer in peers)]
+    rows = [
+        row(job, n, title) for job in ("fit", "segment") for n in config.tasks for title in field
+    ]
+    report.write_table(workdir / "speed.md", [*header, "recompilations on a refit"], rows)
 
 
 if __name__ == "__main__":
-    runner.run(main)
+    runner.run(main, picks=("tasks", "contenders"))

@@ -10,6 +10,7 @@ from experiments.benchmarks.api import jobs
 from experiments.benchmarks.api.cases import Case
 from experiments.benchmarks.api.measures import Result, cell_text, measure_command, measure_function
 from experiments.common import report, runner
+from experiments.common.backbones import backbone_setting
 from jaxtex.model.registry import METHODS
 from jaxtex.progress import bars
 
@@ -18,10 +19,12 @@ def main(config: ConfigDict, workdir: Path) -> None:
     cases = [Case(h, w, classes, workdir.absolute() / "files") for h, w, classes in config.cases]
     functions = dict(jobs.FUNCTIONS)
     for method in METHODS:
-        functions |= jobs.model_jobs(method, config.settings.get(method, {}))
+        settings = backbone_setting(method, config.backbone)
+        functions |= jobs.model_jobs(method, {**settings, **config.settings.get(method, {})})
     measures = {name: functools.partial(measure_function, *job) for name, job in functions.items()}
     measures |= {
-        f"jaxtex {name}": functools.partial(measure_command, name) for name in jobs.COMMANDS
+        f"jaxtex {name}": functools.partial(measure_command, [name, *arguments])
+        for name, arguments in jobs.commands(config.backbone).items()
     }
     measures = {name: how for name, how in measures.items() if re.search(config.jobs, name)}
     results: dict[str, dict[Case, Result]] = {name: {} for name in measures}

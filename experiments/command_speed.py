@@ -9,6 +9,7 @@ import numpy as np
 from ml_collections import ConfigDict
 
 from experiments.common import report, runner, timing
+from experiments.common.backbones import backbone_setting
 from jaxtex.data.synthetic import synthetic_textures
 from jaxtex.io.outputs import write_image
 from jaxtex.model.fitting import fit_textures
@@ -21,7 +22,8 @@ def main(config: ConfigDict, workdir: Path) -> None:
     }
     model, cache = workdir / "model.npz", workdir / "cache"
     if not model.exists():
-        fit_textures(textures, config.method, seed=config.seed).save(model)
+        settings = backbone_setting(config.method, config.backbone)
+        fit_textures(textures, config.method, seed=config.seed, **settings).save(model)
     scene = np.hstack(list(textures.values()))
     shutil.rmtree(cache, ignore_errors=True)
 

@@ -8,6 +8,7 @@ from ml_collections import ConfigDict
 
 import jaxtex
 from experiments.common import report, runner, timing
+from experiments.common.backbones import backbone_setting
 from experiments.datasets.vistex import TextureSet
 from experiments.peers.operators import OPERATORS
 
@@ -25,7 +26,8 @@ def main(config: ConfigDict, workdir: Path) -> None:
     data = TextureSet.read(config.data, config.textures, colour=True, seed=config.seed)
     path, mosaics = workdir / "model.npz", data.voronoi_mosaics(config.mosaics)[0]
     if not path.exists():
-        settings: dict = {"operators": OPERATORS} if config.method == "af" else {}
+        settings = backbone_setting(config.method, config.backbone)
+        settings |= {"operators": OPERATORS} if config.method == "af" else {}
         jaxtex.fit_textures(data.samples(), config.method, **settings).save(path)
     model, rows = jaxtex.load(path), []
     for side in config.sides:

@@ -11,6 +11,7 @@ from scipy import ndimage
 
 import jaxtex
 from experiments.common import kernels, timing
+from experiments.common.backbones import backbone_setting
 from experiments.datasets.vistex import TextureSet
 from experiments.peers.operators import OPERATORS
 from jaxtex import backend
@@ -34,8 +35,8 @@ def made_textures(config: ConfigDict) -> TextureSet:
 
 
 def _fit(config: ConfigDict, data: TextureSet, method: str) -> jaxtex.Model:
-    if method != "af":
-        return jaxtex.fit_textures(data.samples(), method)
+    if method != "af":  # With no backbone, the check runs on a machine that has no network.
+        return jaxtex.fit_textures(data.samples(), method, **backbone_setting(method, "none"))
     return jaxtex.fit_textures(data.samples(), "af", operators=OPERATORS, window=config.window)
 
 

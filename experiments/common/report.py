@@ -1,6 +1,7 @@
 """What a run writes for people: tables, figures, and a report.md that is made of them."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -38,6 +39,11 @@ Part = Heading | Table | Picture | str
 def escaped(text: object) -> str:
     """Escapes text as one line of Markdown, so that none of it is read as markup."""
     return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", " ".join(str(text).split()))
+
+
+def number(value: float | None) -> str:
+    """A table's cell with one decimal, or with a dash if the value is None or NaN."""
+    return "-" if value is None or math.isnan(value) else f"{value:z.1f}"
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

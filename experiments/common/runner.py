@@ -8,7 +8,7 @@ import importlib.metadata
 import json
 import os
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,8 @@ from jaxtex.io.atomic import replacing, write_text
 _LIBRARIES = ("jaxtex", "jax", "jaxlib", "flax", "optax", "numpy")
 
 
-def run(main: Callable[[ConfigDict, Path], None]) -> None:
-    """Parses the flags, records the run, and calls `main(config, workdir)`."""
+def run(main: Callable[[ConfigDict, Path], None], picks: Collection[str] = ()) -> None:
+    """Parses the flags, calls `record` with `picks`, and then calls `main(config, workdir)`."""
     config = config_flags.DEFINE_config_file("config", None, "The run's config file.")
     workdir = flags.DEFINE_string("workdir", None, "Where results go. A run resumes from there.")
     hosts = flags.DEFINE_bool("distributed", False, "Joins the other hosts of a cluster's job.")
@@ -38,7 +38,7 @@ def run(main: Callable[[ConfigDict, Path], None]) -> None:
         try:
             if hosts.value:
                 backend.join_cluster()
-            record(config.value, folder)
+            record(config.value, folder, picks)
             main(config.value, folder)
         except InputError as error:
             raise SystemExit(f"error: {error}") from error
@@ -63,11 +63,19 @@ def run_record(config: ConfigDict) -> dict[str, Any]:
     }
 
 
-def record(config: ConfigDict, workdir: Path) -> None:
-    """Writes run.json, and refuses to mix the results of two configs in one folder."""
+def record(config: ConfigDict, workdir: Path, picks: Collection[str] = ()) -> None:
+    """Writes run.json, and refuses to mix the results of two configs in one folder.
+
+    `picks` are the keys that only choose which steps run, and change no step's result. Runs that
+    differ only in them may share a folder.
+    """
+
+    def settings(run: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in run["config"].items() if key not in picks}
+
     path, now = workdir / "run.json", run_record(config)
     has_results = any(entry != path for entry in workdir.glob("[!.]*"))
-    if path.exists() and has_results and json.loads(path.read_text())["config"] != now["config"]:
+    if path.exists() and has_results and settings(json.loads(path.read_text())) != settings(now):
         raise InputError(f"{workdir} holds a run with another config; choose a new --workdir")
     logging.info("Running on %s", now["device"])
     if is_writer():

@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import Self
 
 import jax
+import jax.monitoring
 
 _STATUS = Path("/proc/self/status")
+_COMPILED = "/jax/core/compile/backend_compile_duration"
 _COMMAND = "from jaxtex.cli import main; assert main() == 0"
 
 
@@ -38,6 +40,21 @@ def median_over(function: Callable[[], object], seconds: float) -> float:
     while sum(times) < seconds:
         times.append(once(function))
     return statistics.median(times)
+
+
+class Compilations:
+    """After its `with` block, `count` is the number of programs that JAX compiled in it."""
+
+    def __enter__(self) -> Self:
+        self.count = 0
+        jax.monitoring.register_event_duration_secs_listener(self._listen)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        jax.monitoring.unregister_event_duration_listener(self._listen)
+
+    def _listen(self, event: str, duration_secs: float, **_: object) -> None:
+        self.count += event == _COMPILED
 
 
 def _bytes(status: str, field: str) -> int:

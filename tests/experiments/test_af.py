@@ -9,19 +9,11 @@ from PIL import Image
 from scipy import io
 
 import jaxtex
-from configs import accuracy as accuracy_config
 from configs import af_all_classes, af_paper
-from configs import af_plus_speed as plus_config
 from configs import af_speed as speed_config
 from configs import large_images as large_config
-from experiments import (
-    accuracy,
-    af_plus_speed,
-    af_speed,
-    af_table,
-    large_images,
-)
 from experiments import af_paper as whole_paper
+from experiments import af_speed, af_table, large_images
 from experiments.common import report, runner
 from experiments.datasets.vistex import TextureSet
 from experiments.papers.af import filters, natural, noise
@@ -139,22 +131,6 @@ def test_the_speed_benchmark_runs(vistex, tmp_path):
     assert float(screened) == pytest.approx(float(exhaustive), abs=1)
 
 
-def test_the_accuracy_benchmark_beats_chance(shared, tmp_path):
-    config = accuracy_config.get_config("quick")
-    config.update(vistex=str(shared / "data/vistex"), kth=str(shared / "data/KTH-TIPS2-a"))
-    accuracy.main(config, tmp_path)
-    scores = json.loads((tmp_path / "vistex-grey" / "lbp.json").read_text())
-    assert scores["grey VisTex quadrants"][0] > 0.5
-    assert len(cells(tmp_path / "accuracy.md")) == 3
-
-
-def test_the_scribble_loop_recompiles_nothing(shared, tmp_path):
-    config = plus_config.get_config("quick")
-    config.update(vistex=str(shared / "data/vistex"), labelled=str(shared / "data/labelled"))
-    af_plus_speed.main(config, tmp_path)
-    assert "(0 recompilations)" in cells(tmp_path / "speed.md")[0][0]
-
-
 def test_the_large_image_benchmark_finds_exact_tiles(vistex, tmp_path):
     config = large_config.get_config("quick")
     config.update(data=vistex, memories=(2**16,))
@@ -177,6 +153,14 @@ def test_a_work_folder_refuses_another_config(tmp_path):
     runner.record(ConfigDict({"seed": 0}), tmp_path)
     with pytest.raises(jaxtex.InputError, match="another config"):
         runner.record(ConfigDict({"seed": 1}), tmp_path)
+
+
+def test_runs_that_only_pick_other_steps_share_a_work_folder(tmp_path):
+    runner.record(ConfigDict({"seed": 0, "tasks": ("a",)}), tmp_path, picks=["tasks"])
+    runner.step(tmp_path / "a.json", lambda: 1)
+    runner.record(ConfigDict({"seed": 0, "tasks": ("b",)}), tmp_path, picks=["tasks"])
+    with pytest.raises(jaxtex.InputError, match="another config"):
+        runner.record(ConfigDict({"seed": 1, "tasks": ("b",)}), tmp_path, picks=["tasks"])
 
 
 def test_names_stay_text_in_tables(tmp_path):

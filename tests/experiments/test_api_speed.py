@@ -11,9 +11,14 @@ from experiments.common import timing
 
 def test_every_public_function_has_a_job():
     timed = {*jobs.FUNCTIONS, *re.findall(r"\w+", " ".join(jobs.model_jobs("af-plus", {})))}
-    no_work = {"METHODS", "CodeMap", "InputError", "Model", "Operator"}
+    no_work = {"METHODS", "CodeMap", "FeatureGroup", "InputError", "Model", "Operator"}
     no_work |= {"Segmenter", "GlobalSegmenter"}  # Abstract classes.
     assert set(jaxtex.__all__) - timed == no_work
+
+
+def test_novelty_is_timed_for_the_method_that_has_it():
+    assert "novelty, af-plus" in jobs.model_jobs("af-plus", {})
+    assert "novelty, lbp" not in jobs.model_jobs("lbp", {})
 
 
 def test_a_quick_run_has_times_memory_and_ratios(tmp_path):

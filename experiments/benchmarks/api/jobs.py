@@ -17,8 +17,8 @@ from sklearn import metrics
 import jaxtex
 from experiments.benchmarks.api.cases import Case
 from experiments.peers import cooccurrence, mixtures, plain_scan
-from experiments.peers.forest import Forest
 from experiments.peers.operators import OPERATORS
+from experiments.peers.pixel_classifiers import PEERS, PixelClassifier
 from experiments.peers.skimage_opencv import skimage_opencv
 
 Job = Callable[[Case], Callable[[], Any]]
@@ -166,8 +166,8 @@ FUNCTIONS: dict[str, tuple[Job, Peer | None]] = {
 }
 
 
-def _forest(case: Case) -> Callable[[], Forest]:
-    return partial(Forest.fit, [case.image], [case.labels], None, FOREST_PIXELS)
+def _forest(case: Case) -> Callable[[], PixelClassifier]:
+    return partial(PEERS["forest"].fit, [case.image], [case.labels], None, FOREST_PIXELS)
 
 
 def model_jobs(method: str, settings: Mapping[str, Any]) -> dict[str, tuple[Job, Peer | None]]:
@@ -191,16 +191,19 @@ def model_jobs(method: str, settings: Mapping[str, Any]) -> dict[str, tuple[Job,
         "probabilities": (partial(call, "probabilities"), None),
     }
     if method == "af-plus":
+        jobs["novelty"] = partial(call, "novelty"), None
         jobs["fit_textures"] = lambda c: partial(jaxtex.fit_textures, c.textures, **settings), None
         jobs["load"] = lambda c: partial(jaxtex.load, c.folder / f"{method}.npz"), None
     return {f"{name}, {method}": job for name, job in jobs.items()}
 
 
-COMMANDS = {
-    "train": ["--images=image.png", "--masks=mask.png", "--out=model.npz"],
-    "segment": ["model.npz", "image.png", "--out=labels"],
-    "evaluate": ["guess.png", "mask.png"],
-    "info": ["model.npz"],
-    "demo": [],
-}
-"""Each command's arguments, in a case's folder."""
+def commands(backbone: str) -> dict[str, list[str]]:
+    """Each command's arguments, in a case's folder."""
+    training = ["--images=image.png", "--masks=mask.png", f"--backbone={backbone}"]
+    return {
+        "train": [*training, "--out=model.npz"],
+        "segment": ["model.npz", "image.png", "--out=labels"],
+        "evaluate": ["guess.png", "mask.png"],
+        "info": ["model.npz"],
+        "demo": [],
+    }

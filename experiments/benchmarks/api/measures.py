@@ -33,11 +33,11 @@ def measure_function(job: jobs.Job, peer: jobs.Peer | None, case: Case) -> Resul
     return result
 
 
-def measure_command(name: str, case: Case) -> Result:
+def measure_command(arguments: list[str], case: Case) -> Result:
     """Times a command with an empty compilation cache, and then with a filled one."""
     cache = case.folder / "cache"
     shutil.rmtree(cache, ignore_errors=True)
-    run = functools.partial(timing.command, [name, *jobs.COMMANDS[name]], cache, case.folder)
+    run = functools.partial(timing.command, arguments, cache, case.folder)
     cold, peak = run()
     return {"cold": cold, "bytes": peak} | ({"warm": run()[0]} if cold < 2 * SLOW_SECONDS else {})
 

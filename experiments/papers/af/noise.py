@@ -13,19 +13,13 @@ from scipy import stats
 import jaxtex
 from experiments.common import report, runner
 from experiments.common.report import Heading, Part, Picture, Table
+from experiments.datasets.changes import noisy
 from experiments.datasets.vistex import TextureSet
 from experiments.papers.af import table
 from experiments.papers.af.scores import COLOURS, PLAIN, hits
 from jaxtex.progress import bars
 
 SEARCHED = "AF L", "AF H", "AF LH"
-
-
-def noisy(images: np.ndarray, sigma: float, seed: int) -> np.ndarray:
-    """Adds Gaussian noise, with `sigma` as a share of the type's range, and keeps the type."""
-    top = np.iinfo(images.dtype).max
-    noise = np.random.default_rng(seed).standard_normal(images.shape, np.float32)
-    return np.round(images + sigma * top * noise).clip(0, top).astype(images.dtype)
 
 
 def _accuracies(config: ConfigDict, data: TextureSet, settings: Mapping[str, Any]) -> list:
