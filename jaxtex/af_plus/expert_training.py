@@ -41,6 +41,7 @@ class Trainer:
       recipes: the perceptrons, by name.
       tables: the code maps' expert, which has no tables yet.
       learn: whether its tables are learned, in place of counted.
+      rng: seeds each perceptron.
 
     Raises:
       InputError: if a group has a value that is not finite.
@@ -55,11 +56,13 @@ class Trainer:
         recipes: Mapping[str, Recipe],
         tables: CodeTables,
         learn: bool,
+        rng: np.random.Generator,
     ) -> None:
         self.features, self.strides, self.recipes = features, strides, recipes
         self.tables, self.learn, self.classes = tables, learn, int(points.label.max()) + 1
         self.sources = np.array([s.source % SOURCES for s in scenes], np.int32)[points.scene]
         self.squares = sum(scene.labelled_squares() for scene in scenes)
+        self.seeds = dict(zip(recipes, rng.integers(2**31, size=len(recipes)), strict=True))
         self.standardisers = {}
         for name in features.keys() - {TABLES}:
             values = features[name]
@@ -75,12 +78,11 @@ class Trainer:
         points: np.ndarray | slice,
         labels: np.ndarray,
         weightings: Sequence[np.ndarray],
-        rng: np.random.Generator,
     ) -> list[Trained]:
         """The named expert, trained once for each weighting of some points with these labels."""
         if name == TABLES:
             return self._tables(self.features[TABLES][points], labels, weightings)
-        recipe = self.recipes[name]
+        recipe, rng = self.recipes[name], np.random.default_rng(self.seeds[name])
         standardisers = {group: self.standardisers[group] for group in recipe.noise}
         parts = [self.features[group][points] for group in recipe.noise]
         draws = Draws.of(recipe, [part.shape[1] for part in parts], len(labels), self.classes, rng)

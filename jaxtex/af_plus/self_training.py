@@ -52,6 +52,6 @@ def retrained(
     counts = balanced_counts(np.bincount(labels[guessed]), total - own)
     drawn = [np.resize(guessed[labels[guessed] == k], count) for k, count in enumerate(counts)]
     mixed = rng.permutation(np.concatenate([np.arange(own), *drawn]))
-    task = mixed, labels[mixed], [np.ones(total, np.float32)], rng
+    task = mixed, labels[mixed], [np.ones(total, np.float32)]
     experts = {name: trainer.train(name, *task)[0].expert for name in panel.experts}
     return dataclasses.replace(panel, experts=experts)

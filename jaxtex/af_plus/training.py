@@ -43,35 +43,45 @@ def train(
     examples: Examples, settings: PlusSettings, progress: Progress
 ) -> tuple[Extractor, Panel, validation.Report, Familiar | None]:
     """The features, the experts that were kept, what validation found, and the familiar places."""
-    rng, classes = np.random.default_rng(settings.seed), examples.classes
+    # Each step draws from a stream of its own. A new stroke then leaves the views and the initial
+    # weights as they were, so that a correction changes little but what it corrects.
+    rng = np.random.default_rng(settings.seed)
+    for_scenes, for_points, for_bins, for_views, for_experts, for_novelty = rng.spawn(6)
     backbone, own = _backbone(examples, settings), settings.own_groups()
     offered = _perceptrons(backbone, own, examples)
     names = settings.chosen_experts([TABLES, *offered])
-    scenes, images = _scenes(examples, settings.match_exposure, rng)
+    scenes, images = _scenes(examples, settings.match_exposure, for_scenes)
     extractor, exposure = (
         Extractor(Planes.of(images), (*BUILT_IN, *own), backbone),
         Exposure.of(images),
     )
     features = [ImageFeatures(extractor, scene.image) for scene in scenes]
-    points = draw_points(scenes, classes, 1 if examples.samples else VIEWS, rng)
+    points = draw_points(scenes, examples.classes, 1 if examples.samples else VIEWS, for_points)
 
     window = int(settings.window or DEFAULT_WINDOW)
-    bins = sampling.fit_bins(extractor, images, window // 2, rng)
+    bins = sampling.fit_bins(extractor, images, window // 2, for_bins)
     tables = CodeTables(bins, None, window, len(extractor.planes.offset))
     groups = {group for n in names for group in (offered[n].noise if n in offered else [TABLES])}
     table = sampling.sample_features(
-        features, points, sorted(groups), tables, exposure, rng, progress
+        features, points, sorted(groups), tables, exposure, for_views, progress
     )
-    trainer = Trainer(table, scenes, points, extractor.strides, offered, tables, settings.learn)
+    trainer = Trainer(
+        table, scenes, points, extractor.strides, offered, tables, settings.learn, for_experts
+    )
 
     folds = MOSAIC_FOLDS if examples.samples else FOLDS
-    *held_out, panel = _panels(trainer, names, points, folds, rng, progress)
+    *held_out, panel = _panels(trainer, names, points, folds, progress)
     report = validation.validate(
         scenes, features, held_out, settings.smoothing, examples, rng, progress
     )
     panel = retrained(panel, report.smoothing, trainer, features, points, rng, progress)
     extractor = extractor.limited_to(panel.needs)
-    return extractor, panel, report, familiar_places(extractor, scenes, features, exposure, rng)
+    return (
+        extractor,
+        panel,
+        report,
+        familiar_places(extractor, scenes, features, exposure, for_novelty),
+    )
 
 
 def _backbone(examples: Examples, settings: PlusSettings) -> Backbone | None:
@@ -118,7 +128,6 @@ def _panels(
     names: Sequence[str],
     points: Points,
     folds: int,
-    rng: np.random.Generator,
     progress: Progress,
 ) -> list[Panel]:
     """A panel that has not seen each fold, and then one that has seen all. They share weights."""
@@ -126,7 +135,7 @@ def _panels(
     labels, fold_of = points.label[labelled], points.fold[labelled]
     weightings = [(fold_of != fold).astype(np.float32) for fold in range(folds + 1)]
     trained = {
-        name: trainer.train(name, labelled, labels, weightings, rng)
+        name: trainer.train(name, labelled, labels, weightings)
         for name in progress(names, "Training experts")
     }
     choosing = np.flatnonzero(~validation.is_reserved(points.row, points.column)[labelled])
