@@ -10,7 +10,7 @@ from experiments.papers.lstm import runs
 
 def main(config: ConfigDict, workdir: Path) -> None:
     if runner.is_writer():
-        runs.read_set(config).export(workdir, config.mosaics, config.side)
+        runs.read_set(config).export(workdir, config.mosaics.to_dict(), config.side)
 
 
 if __name__ == "__main__":

@@ -156,7 +156,7 @@ def test_the_readme_lists_every_page_and_the_api_page_every_name():
     assert not {name for name in (*jaxtex.__all__, *methods) if name[0] != "_"} - set(listed)
 
 
-def test_the_tutorial_runs_and_its_sliders_compile_nothing():
+def test_the_tutorial_runs_and_its_sliders_compile_nothing(weights):
     cells = json.loads(text_of(ROOT / "docs/tutorial.ipynb"))["cells"]
     plt.switch_backend("agg")
     variables = {"__name__": __name__}

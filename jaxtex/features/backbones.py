@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from jaxtex.errors import InputError
 from jaxtex.features import convnext, dinov2
@@ -117,7 +117,7 @@ class Backbone:
         taps = NETWORKS[self.name].strides.items()
         return {f"{self.name} {tap}": stride // self.zoom for tap, stride in taps}
 
-    def compute(self, pixels: Array, planes: Planes) -> dict[str, Array]:
+    def compute(self, pixels: ArrayLike, planes: Planes) -> dict[str, Array]:
         """Each group's (F, h, w) features, for (H, W, C) pixels whose sides are multiples of 16."""
         return _compute(self.name, self.zoom, self.weights(), pixels, planes)
 

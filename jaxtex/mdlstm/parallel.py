@@ -55,11 +55,11 @@ def _in_pieces(function: Callable, network: MDLSTM, params: Any, *batch: Any) ->
     return in_parallel(run, range(0, count, size))
 
 
-def _logits(network: MDLSTM, params: Any, images: np.ndarray) -> Any:
+def _logits(network: MDLSTM, params: Any, images: np.ndarray | jax.Array) -> Any:
     return network.apply({"params": params}, images)
 
 
-def predict(network: MDLSTM, params: Any, images: np.ndarray) -> np.ndarray:
+def predict(network: MDLSTM, params: Any, images: np.ndarray | jax.Array) -> np.ndarray:
     """The logits of any number of standardised (B, H, W, C) images, using every core.
 
     Args:

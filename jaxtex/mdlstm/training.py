@@ -13,7 +13,6 @@ import optax
 from absl import logging
 from jaxtyping import Array, ArrayLike, Float, Integer
 
-from jaxtex.data.mosaics import Stack
 from jaxtex.errors import InputError
 from jaxtex.mdlstm.batches import Batch, Batches
 from jaxtex.mdlstm.network import MDLSTM
@@ -109,7 +108,7 @@ class Trainer:
         summed, totals = self._parallel.sum(gradient, self._network, state.params, batch)
         return update(self._recipe, state, summed, totals), totals
 
-    def evaluate(self, params: Any, data: Stack) -> list[Totals]:
+    def evaluate(self, params: Any, data: Batch) -> list[Totals]:
         (images, labels), size = data, self._recipe.batch
         parts = ((images[n : n + size], labels[n : n + size]) for n in range(0, len(images), size))
         return [self._parallel.sum(score, self._network, params, part) for part in parts]
@@ -120,7 +119,7 @@ def train(
     recipe: Recipe,
     batches: Batches,
     *,
-    validation: Stack | None = None,
+    validation: Batch | None = None,
     keep_best: bool = True,
     folder: str | os.PathLike | None = None,
     devices: Sequence[jax.Device] | None = None,
