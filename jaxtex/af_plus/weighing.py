@@ -59,7 +59,11 @@ def _informed(logits: Mapping[str, np.ndarray], targets: np.ndarray) -> dict[str
         )
         for name, each in logits.items()
     }
-    return {n: each for n, each in logits.items() if gains[n] >= _INFORMED * max(gains.values())}
+    best = max(gains.values())
+    if best < _INFORMED * guessing:
+        # Corrections lie where experts fail. If all do badly there, their order is chance.
+        return dict(logits)
+    return {name: each for name, each in logits.items() if gains[name] >= _INFORMED * best}
 
 
 def _best(logits: np.ndarray, targets: np.ndarray) -> np.ndarray:

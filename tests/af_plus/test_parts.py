@@ -67,6 +67,14 @@ def test_weights_calibrate_the_experts_and_drop_the_one_that_knows_nothing():
     assert weights == pytest.approx({"a": 1.5, "b": 1.5}, rel=0.2)
 
 
+def test_no_expert_is_dropped_on_held_out_labels_that_all_of_them_miss():
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=20_000)
+    first, second = 0.2 * rng.standard_normal((2, len(labels), 2), np.float32)
+    lucky = first + 0.05 * np.eye(2, dtype=np.float32)[labels]
+    assert set(weigh({"lucky": lucky, "other": second}, labels)) == {"lucky", "other"}
+
+
 def scenes_of(*masks):
     images = [np.zeros((*mask.shape, 1), np.uint8) for mask in masks]
     examples = Examples(images, masks, int(max(mask.max() for mask in masks)) + 1)
