@@ -17,6 +17,8 @@ TURNED = 3
 """The view that the experts also see turned by a quarter."""
 
 _GAIN, _CONTRAST, _GAMMA = 0.3, 0.35, 0.3  # Deviations of their logarithms, between views.
+_LEVELS, _TOLD_APART = 64, 0.9  # Brightness tells a class apart if its levels find this share.
+_MILD = 0.1  # The strength of the changes of exposure where it tells all classes apart.
 _TINT, _RAMP, _NOISE = 0.016, 0.03, 0.02  # Deviations, as shares of the range from black to white.
 _REGION_EXPOSURE = 0.28  # The deviation of log gain and log contrast in a mosaic's regions.
 _REGION_FOCUS = 0.7  # The deviation of the share of the finest detail that is added to a region.
@@ -24,11 +26,15 @@ _REGION_FOCUS = 0.7  # The deviation of the share of the finest detail that is a
 
 @dataclasses.dataclass(frozen=True)
 class Exposure:
-    """The black level, the white level and the type of the training images."""
+    """The black level, the white level and the type of the training images.
+
+    `strength` scales how far the views' exposures stray.
+    """
 
     black: float
     white: float
     dtype: np.dtype
+    strength: float = 1.0
 
     @classmethod
     def of(cls, images: Sequence[np.ndarray]) -> Self:
@@ -36,6 +42,22 @@ class Exposure:
         sample = np.concatenate([image[::7, ::7].ravel() for image in images])
         low, high = np.percentile(sample, [0.1, 99.9]).tolist()
         return cls(black_level(low, high), high, images[0].dtype)
+
+    def suited_to(self, images: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> Self:
+        """Keeps the exposure almost as it is if brightness alone tells every class apart.
+
+        Strong changes would then hide the true cue. The experts would take the brightest phase in
+        sight for the brightest class, and fail on an image that lacks that class.
+        """
+        classes = max(int(mask.max()) for mask in labels) + 1
+        counts = np.zeros((classes, _LEVELS))
+        for image, mask in zip(images, labels, strict=True):
+            grey = _blurred(image.mean(2, np.float32))[mask >= 0]
+            levels = (grey - self.black) * (_LEVELS / (self.white - self.black or 1))
+            np.add.at(counts, (mask[mask >= 0], levels.clip(0, _LEVELS - 1).astype(int)), 1)
+        shares = counts / counts.sum(1, keepdims=True)
+        recalls = (shares * (shares.argmax(0) == np.arange(classes)[:, None])).sum(1)
+        return dataclasses.replace(self, strength=_MILD) if recalls.min() > _TOLD_APART else self
 
     def view(self, image: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
         """One of the `VIEWS` of an image.
@@ -56,8 +78,8 @@ class Exposure:
             pixels += noise * rng.standard_normal(image.shape, np.float32)
         if number >= 4 and span:
             shares = ((pixels - self.black) / span).clip(0, None)
-            pixels = self.black + span * shares ** math.exp(rng.normal(0, _GAMMA))
-        pixels = self._exposed(pixels, *np.exp(rng.normal(0, [_GAIN, _CONTRAST])))
+            pixels = self.black + span * shares ** math.exp(self.strength * rng.normal(0, _GAMMA))
+        pixels = self._exposed(pixels, *np.exp(self.strength * rng.normal(0, [_GAIN, _CONTRAST])))
         down, across = rng.normal(0, _RAMP * span, 2)
         tint = rng.normal(0, _TINT * span, channels)
         pixels += np.linspace(-down, down, height, dtype=np.float32)[:, None, None]

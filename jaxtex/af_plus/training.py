@@ -51,10 +51,10 @@ def train(
     offered = _perceptrons(backbone, own, examples)
     names = settings.chosen_experts([TABLES, *offered])
     scenes, images = _scenes(examples, settings.match_exposure, for_scenes)
-    extractor, exposure = (
-        Extractor(Planes.of(images), (*BUILT_IN, *own), backbone),
-        Exposure.of(images),
-    )
+    extractor = Extractor(Planes.of(images), (*BUILT_IN, *own), backbone)
+    exposure = Exposure.of(images)
+    if not examples.samples:
+        exposure = exposure.suited_to([s.image for s in scenes], [s.labels for s in scenes])
     features = [ImageFeatures(extractor, scene.image) for scene in scenes]
     points = draw_points(scenes, examples.classes, 1 if examples.samples else VIEWS, for_points)
 

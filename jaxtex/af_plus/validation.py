@@ -85,7 +85,7 @@ def validate(
     trials = []
     for index, fold in progress(_held_out(scenes, examples.classes, rng), "Validating"):
         scene, whole = scenes[index], all_of(scenes[index].image)
-        rows, columns = np.indices(scene.labels.shape, sparse=True)
+        rows, columns = np.ogrid[whole]
         truth = np.where(scene.folds == fold, scene.labels, UNLABELLED)
         reserved = is_reserved(rows, columns)
         choosing, kept = (np.where(part, truth, UNLABELLED) for part in (~reserved, reserved))
