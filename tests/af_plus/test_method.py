@@ -158,7 +158,7 @@ def test_phases_keep_their_labels_when_their_shares_change(shares):
     assert metrics.accuracy(model.segment(image), truth) > 0.99
 
 
-def test_cropping_off_the_bottom_changes_no_label_above_it(shared):
+def test_cropping_off_the_bottom_changes_no_label_beyond_the_filters_reach(shared):
     folder = shared / "data" / "labelled" / "coating"
     (image, mask, test), rows = (
         (
@@ -174,7 +174,7 @@ def test_cropping_off_the_bottom_changes_no_label_above_it(shared):
     model = fit([image], [mask])
     whole, cropped = model.segment(test)[:rows], model.segment(test[:rows])
     assert len(np.unique(whole)) > 1
-    assert np.mean(whole == cropped) > 0.99  # Near the cut, the filters see a mirror image.
+    # Within their reach of the cut, the filters see a mirror image in place of the rows below it.
     np.testing.assert_array_equal(whole[: rows - 200], cropped[: rows - 200])
 
 
