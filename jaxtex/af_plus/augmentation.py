@@ -99,7 +99,9 @@ class Exposure:
 
     def _in_type(self, pixels: np.ndarray) -> np.ndarray:
         if self.dtype.kind != "f":
-            pixels = pixels.round().clip(np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
+            # Pixels saturate at the depth that the values use, whatever type they were saved in.
+            limits, depth = np.iinfo(self.dtype), max(int(self.white).bit_length(), 8)
+            pixels = pixels.round().clip(limits.min, min(limits.max, 2**depth - 1))
         return pixels.astype(self.dtype)
 
 
